@@ -1,0 +1,12 @@
+find_package(benchmark CONFIG REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(Boost CONFIG REQUIRED)
+
+add_custom_target(benchmarks)
+file(GLOB programs CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS programs)
+  cmake_path(GET source STEM name)
+  add_executable(bench_${name} ${source})
+  target_link_libraries(bench_${name} PRIVATE lt_program benchmark::benchmark_main Boost::headers absl::random_random)
+  add_dependencies(benchmarks bench_${name})
+endforeach()

@@ -1,0 +1,64 @@
+"""How both sides of a comparison are timed: wall time a call, the best of several repetitions after a warm-up."""
+
+import json
+import math
+import os
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+REPETITIONS = 5
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("s", 1.0), ("ms", 1e-3), ("us", 1e-6)):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds / 1e-9:.3g} ns"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    case: str
+    peer: str
+    our_seconds: float
+    peer_seconds: float
+    target: float
+
+    @property
+    def ratio(self) -> float:
+        return self.peer_seconds / self.our_seconds
+
+    def __str__(self) -> str:
+        times = f"{duration(self.our_seconds):>11}{duration(self.peer_seconds):>11}"
+        return f"{self.case:<58}{self.peer:<24}{times}{self.ratio:>8.2f}{self.target:>8.3g}"
+
+
+def time_program(program: Path, pattern: str, threads: int, window: float = 0.05) -> dict[str, float]:
+    """Seconds an iteration of each benchmark in a Google Benchmark program whose name matches `pattern`."""
+    flags = [f"filter={pattern}", f"repetitions={REPETITIONS}", f"min_time={window}s", "format=json", "time_unit=s"]
+    output = subprocess.check_output(
+        [program, *(f"--benchmark_{flag}" for flag in flags)], env=os.environ | {"OMP_NUM_THREADS": str(threads)}
+    )
+    best: dict[str, float] = {}
+    for run in json.loads(output)["benchmarks"]:
+        if run["run_type"] == "iteration":
+            name = run["run_name"].removesuffix("/real_time")
+            best[name] = min(best.get(name, math.inf), run["real_time"])
+    return best
+
+
+def time_call(call: Callable[[], object], window: float = 0.05) -> float:
+    """Seconds a call, each repetition lasting about `window` seconds or one call."""
+
+    def mean_of(calls: int) -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            call()
+        return (time.perf_counter() - start) / calls
+
+    call()
+    calls = math.ceil(window / mean_of(1))
+    return min(mean_of(calls) for _ in range(REPETITIONS))

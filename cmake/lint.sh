@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# usage: lint.sh BUILD_DIR [--fix]. Called by ./run lint, which puts the tools on PATH.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+mapfile -t sources < <(find include examples tests bench -regex '.*\.\(hpp\|cpp\|h\|cu\|cuh\)')
+if [[ ${2:-} == --fix ]]; then
+  clang-format -i "${sources[@]}"
+  ruff format --quiet .
+  exec ruff check --quiet --fix .
+fi
+
+clang-format --dry-run --Werror "${sources[@]}"
+ruff format --check --quiet .
+ruff check --quiet .
+mypy
+
+# clang-tidy reads the CUDA headers through the emulated suite, since it cannot follow nvcc's command lines.
+python -c 'import json, sys; print(*sorted({c["file"] for c in json.load(sys.stdin) if c["file"].endswith(("cpp", "cxx"))}), sep="\n")' \
+  <"$1/compile_commands.json" | xargs -d '\n' -n 1 -P "${LT_JOBS:-$(nproc)}" clang-tidy -p "$1" --quiet
+echo "Lint is clean." >&2

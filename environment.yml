@@ -1,0 +1,40 @@
+# Everything that ./run needs to build, test and lint. The library itself needs only the "lt::lt" group.
+name: lt
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Toolchain
+  - gxx_linux-64=14
+  - cmake=4
+  - ninja=1.13
+  - pkg-config
+  # lt::lt
+  - xtensor=0.27
+  - xtensor-blas=0.23
+  - xsimd=13
+  - openblas=0.3.*=openmp*
+  # lt::dnnl
+  - onednn=3.13.*=omp*
+  # The trainer
+  - simdjson=4
+  - cli11=2
+  - fmt=12
+  - indicators=2.3
+  - libjpeg-turbo=3
+  - libpng=1.6
+  - zlib=1
+  - giflib>=5.2
+  - libexif=0.6
+  - libcurl=8
+  # Tests and benchmarks
+  - libboost-devel=1.91
+  - benchmark=1.9
+  - libabseil
+  # Lint
+  - clang-tools=21
+  - clang-format=21
+  - clangxx=21
+  - ruff=0.16
+  - mypy=2
+  - python=3.11

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <algorithm>
+#include <cassert>
+#include <complex>
+#include <xtensor-blas/xblas_config.hpp>
+// The configuration above must come first.
+#include <xflens/cxxblas/cxxblas.cxx>
+
+#include "lt/core/backend.hpp"
+
+namespace lt::inline LT_TARGET {
+
+struct host_gemm {
+  template <class R, class B>
+  static void run(matrix_view<const R, B> a, matrix_view<const R, B> b, matrix_view<R, B> c, gemm_options<R> how) {
+    if (how.bias != nullptr) {
+      for (index_t i = 0; i < c.rows; ++i) {
+        for (index_t j = 0; j < c.cols; ++j) c[i][j] = how.bias[j] + (how.accumulate ? c[i][j] : 0);
+      }
+    }
+    const auto op = [](bool transposed) { return transposed ? cxxblas::Trans : cxxblas::NoTrans; };
+    const auto n = [](index_t value) { return static_cast<xt::blas_index_t>(value); };
+    cxxblas::gemm<xt::blas_index_t>(cxxblas::RowMajor, op(how.transpose_a), op(how.transpose_b), n(c.rows), n(c.cols),
+                                    n(how.transpose_a ? a.rows : a.cols), R(1), a.data, n(a.stride), b.data,
+                                    n(b.stride), R(how.accumulate || how.bias != nullptr ? 1 : 0), c.data, n(c.stride));
+  }
+};
+
+}  // namespace lt::inline LT_TARGET

@@ -1,0 +1,35 @@
+#pragma once
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+#include <algorithm>
+
+#include "lt/core/config.hpp"
+
+namespace lt::inline LT_TARGET::threads {
+
+/// About the number of simple operations that take as long as starting a thread on its share.
+inline constexpr index_t grain = 8192;
+
+/// Cuts [0, n) into one range a thread and calls `f(first, last)` on each. `work` is the cost of all of it in simple
+/// operations, and decides how many threads take part. `f` must not throw.
+template <class F>
+void for_ranges(index_t n, [[maybe_unused]] index_t work, const F& f) {
+#ifdef _OPENMP
+  if (const index_t wanted = std::min(n, work / grain); wanted > 1 && omp_get_max_threads() > 1 && !omp_in_parallel()) {
+    // The whole team starts even if part of it has nothing to do: resizing a team costs more than idling.
+#pragma omp parallel
+    {
+      const index_t parts = std::min<index_t>(wanted, omp_get_num_threads());
+      const index_t part = omp_get_thread_num();
+      if (part < parts) f(n * part / parts, n * (part + 1) / parts);
+    }
+    return;
+  }
+#endif
+  if (n > 0) f(index_t{0}, n);
+}
+
+}  // namespace lt::inline LT_TARGET::threads

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <concepts>
+
+#include "lt/core/backend.hpp"
+#include "lt/core/bf16.hpp"
+
+namespace lt {
+
+/// A batch of images, stored as batch x height x width x channels.
+struct image_shape {
+  index_t batch = 0;
+  index_t height = 0;
+  index_t width = 0;
+  index_t channels = 0;
+
+  LT_HD index_t pixels() const { return batch * height * width; }
+  LT_HD index_t size() const { return pixels() * channels; }
+};
+
+/// A square convolution with zero padding of `kernel / 2`. Its weights, and their gradient, are stored as
+/// kernel x kernel x input channels x filters.
+struct conv_shape {
+  image_shape input;
+  index_t filters = 0;
+  index_t kernel = 1;
+  index_t stride = 1;
+
+  LT_HD index_t padding() const { return kernel / 2; }
+  LT_HD index_t patch() const { return kernel * kernel * input.channels; }
+  LT_HD index_t output_extent(index_t extent) const { return (extent + 2 * padding() - kernel) / stride + 1; }
+  LT_HD image_shape output() const {
+    return {input.batch, output_extent(input.height), output_extent(input.width), filters};
+  }
+};
+
+/// What a convolution will be asked for, so that it can choose layouts and algorithms once.
+struct conv_options {
+  bool bias = false;              ///< The forward pass adds the bias given with the weights,
+  bool residual = false;          ///< then a tensor of the output's shape,
+  bool relu = false;              ///< and then clamps at zero.
+  bool backward_data = false;     ///< `backward_data` will be called,
+  bool accumulate = false;        ///< and adds to the gradient that is there.
+  bool backward_weights = false;  ///< `backward_weights` will be called.
+};
+
+/// A planned convolution on activations of type `T`, accumulating in real_t<T>. All pointers are to backend memory.
+/// It keeps a copy of the weights in a layout of its choice, allocates nothing after its first use, and sums in a
+/// fixed order. `bias` and `residual` are null unless the options ask for them; `residual` is never `y` itself.
+template <class C, class T>
+concept Convolution = std::constructible_from<C, conv_shape, conv_options> && std::movable<C> &&
+                      requires(C conv, const real_t<T>* weights, const real_t<T>* bias, real_t<T>* weight_gradient,
+                               const T* x, const T* residual, T* y, const T* dy, T* dx) {
+                        conv.set_weights(weights, bias);
+                        conv.forward(x, residual, y);
+                        conv.backward_data(dy, dx);
+                        conv.backward_weights(x, dy, weight_gradient);
+                      };
+
+/// A backend with a convolution of its own for activations of type `T`. Others get lt::nn::im2col_convolution.
+template <class B, class T>
+concept ConvBackend = Backend<B> && Convolution<typename B::template convolution<T>, T>;
+
+}  // namespace lt

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "lt/core/config.hpp"
+
+namespace lt::scene {
+
+/// Corners in pixels of the upright image.
+struct box {
+  double x1 = 0;
+  double y1 = 0;
+  double x2 = 0;
+  double y2 = 0;
+
+  friend bool operator==(const box&, const box&) = default;
+};
+
+/// The label of an entity, or the predicate of a relation, that has none.
+inline constexpr label_t unlabelled = ignored;
+
+struct entity {
+  label_t label = unlabelled;
+  box bounds;
+  double score = 1;
+};
+
+/// `subject` and `object` are positions in the graph's entities.
+struct relation {
+  std::int32_t subject = 0;
+  label_t predicate = unlabelled;
+  std::int32_t object = 0;
+  double score = 1;  ///< Of the whole triplet.
+};
+
+/// One image's annotations, detections or predictions. Labels and predicates are positions in a vocabulary.
+struct graph {
+  std::vector<entity> entities;
+  std::vector<relation> relations;
+};
+
+}  // namespace lt::scene
