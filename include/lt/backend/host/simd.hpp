@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
+#include <vector>
 #include <xsimd/xsimd.hpp>
 
 #include "lt/core/bf16.hpp"
@@ -121,6 +122,9 @@ struct lane {
     return generate<R>([&](int i) { return static_cast<R>(static_cast<int>((bits >> i) & 1U)); }) != value(0);
   }
 
+  /// This lane's vector of a team's spare row.
+  LT_INLINE value& at(value* spare) const { return spare[static_cast<std::size_t>(col) / width<R>]; }
+
   /// `v` in the columns that the row has, and `fill` past its end.
   LT_INLINE value within_row(value v, R fill) const {
     if constexpr (Partial) return xsimd::select(iota<R>() < value(static_cast<R>(count)), v, value(fill));
@@ -149,6 +153,14 @@ struct team {
   index_t cols;
 
   LT_INLINE bool leader() const { return true; }
+
+  /// One of three rows of the calling thread, in which a formula may keep values between its passes.
+  LT_INLINE batch<R>* spare(int slot) const {
+    thread_local std::vector<batch<R>> rows;
+    const auto length = static_cast<std::size_t>(divide_up(cols, width<R>));
+    if (rows.size() < 3 * length) rows.resize(3 * length);
+    return rows.data() + slot * length;
+  }
 
   template <class F>
   LT_INLINE void each(F f) const {

@@ -1,0 +1,143 @@
+#pragma once
+
+#include "lt/loss/apply.hpp"
+#include "lt/loss/softmax.hpp"
+
+/// The cross-entropy family is one formula: sum_j a_j * penalty(log p_j), where p is the softmax of adjusted logits
+/// and a_j is the class weight times the smoothed target. Its members differ in the adjustment and the penalty.
+namespace lt::inline LT_TARGET::kernel {
+
+/// One row's target: a label, or soft targets, which take the place of the label's one-hot row in every formula.
+template <class T>
+struct row_target {
+  label_t label;
+  const T* soft;
+
+  LT_HD auto share(auto lane) const {
+    using V = lane_value<decltype(lane)>;
+    return soft != nullptr ? lane.load(soft) : math::select(lane.is(label), V(1), 0);
+  }
+
+  /// `values[label]`, or the mean of `values` under the soft targets.
+  template <class Team>
+  LT_HD auto pick(const Team& team, const auto* values) const {
+    if (soft == nullptr) return scalar_lane<typename Team::real>{label}.load(values);
+    const auto sums =
+        team.sums([&](auto lane) { return array{times_or_zero(lane.load(soft), lane.load(values)), lane.load(soft)}; });
+    return sums[0] / sums[1];
+  }
+};
+
+// An adjustment maps a row of logits to a function of the lane, which has slope 1 in that lane's logits.
+
+struct unadjusted {
+  LT_HD auto operator()(auto, const auto* z, auto) const {
+    return [z](auto lane) { return lane.load(z); };
+  }
+};
+
+template <class R>
+struct add_prior {
+  const R* log_prior;
+  R tau;
+  LT_HD auto operator()(auto, const auto* z, auto) const {
+    return [*this, z](auto lane) { return lane.load(z) + lane.load(log_prior) * tau; };
+  }
+};
+
+template <class R>
+struct subtract_margin {
+  const R* margins;
+  R largest;
+  LT_HD auto operator()(auto, const auto* z, auto target) const {
+    return [*this, z, target](auto lane) { return lane.load(z) - target.share(lane) * lane.load(margins) * largest; };
+  }
+};
+
+/// The ratio of two softmax values is the exponential of their logits' difference, so no softmax is needed.
+template <class R>
+struct seesaw_factors {
+  const R* log_prior;
+  R p;
+  R q;
+  LT_HD auto operator()(auto team, const auto* z, auto target) const {
+    const R own_prior = target.pick(team, log_prior);
+    const R own_logit = target.pick(team, z);
+    return [*this, z, own_prior, own_logit](auto lane) {
+      const auto logit = lane.load(z);
+      return logit + math::min(lane.load(log_prior) - own_prior, 0) * p + math::max(logit - own_logit, 0) * q;
+    };
+  }
+};
+
+// A penalty maps a probability and its logarithm to the loss, and to minus its derivative by the logarithm.
+
+struct log_penalty {
+  template <class V>
+  LT_HD array<V, 2> operator()(V log_p, V) const {
+    return {-log_p, V(1)};
+  }
+};
+
+template <class R>
+struct focal_penalty {
+  R gamma;
+  template <class V>
+  LT_HD array<V, 2> operator()(V log_p, V p) const {
+    const V miss = math::max(V(1) - p, tiny<R>);
+    const V focus = gamma == 2 ? miss * miss : math::exp(math::log(miss) * gamma);
+    // The ratio tends to 1 as p does, where rounding would otherwise let it grow without bound.
+    const V ratio = math::min(times_or_zero(p, -log_p) / miss, 1);
+    return {-log_p * focus, focus * (ratio * gamma + R(1))};
+  }
+};
+
+template <class T, class B, class Adjustment, class Penalty>
+struct cross_entropy_formula {
+  using real = real_t<T>;
+  matrix_view<const T, B> logits;
+  matrix_view<const T, B> soft;  ///< Empty with labels.
+  const real* weights;           ///< Null for 1.
+  real kept;                     ///< The share of the target that smoothing leaves in place,
+  real spread;                   ///< and what it gives to each class.
+  real sharpness;
+  Adjustment adjust;
+  Penalty penalty;
+
+  LT_HD auto operator()(index_t row, label_t label, auto team) const {
+    const row_target<T> target{label, soft.data != nullptr ? soft[row] : nullptr};
+    auto p = make_softmax(team, 0, adjust(team, logits[row], target));
+    // Read before the reductions: after them, another member may be overwriting the logits with their gradient.
+    const real own_logit = p.logit(scalar_lane<real>{label});
+    p.sharpness = sharpness;
+    p.peak = row_max(team, p.logit);
+    p.normalise(row_sum(team, [&](auto lane) { return p.weigh(lane); }));
+    const real log_total = math::log(p.total);
+
+    // Each class's loss, and its pull: minus the derivative of that by its log-probability.
+    const auto terms = [this, p, target, log_total](auto lane) {
+      auto mass = target.share(lane) * kept + spread;
+      if (weights != nullptr) mass *= lane.load(weights);
+      const auto cost = penalty(p.shifted(lane) - log_total, p.probability(lane));
+      return array{times_or_zero(mass, cost[0]), mass * cost[1]};
+    };
+    const bool one_hot = target.soft == nullptr && spread == 0;
+    array<real, 2> sums{};
+    if (one_hot) {
+      const real weight = weights != nullptr ? weights[label] : 1;
+      const real log_p = (own_logit - p.peak) * sharpness - log_total;
+      const auto cost = penalty(log_p, std::is_same_v<Penalty, log_penalty> ? 0 : math::exp(log_p));
+      sums = {times_or_zero(weight, cost[0]), weight * cost[1]};
+    } else {
+      sums = team.sums(terms);
+    }
+    const real pull = sums[1] * sharpness;
+    return row_loss{sums[0], [p, terms, one_hot, label, pull](auto lane) {
+                      const auto push = p.probability(lane, pull);
+                      if (one_hot) return math::select(lane.is(label), push - pull, push);
+                      return push - terms(lane)[1] * p.sharpness;
+                    }};
+  }
+};
+
+}  // namespace lt::inline LT_TARGET::kernel

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "lt/core/lane.hpp"
+
+namespace lt::inline LT_TARGET::kernel {
+
+template <class Lane>
+using lane_value = typename Lane::value;
+
+/// The smallest normal number.
+template <class R>
+inline constexpr R tiny = sizeof(R) == 8 ? static_cast<R>(2.2250738585072014e-308) : static_cast<R>(1.17549435e-38);
+
+/// a * b, except that a = 0 gives 0 whatever b is: the convention 0 log 0 = 0.
+template <class V>
+LT_HD LT_INLINE V times_or_zero(V a, V b) {
+  return math::select(a == V(0), V(0), a * b);
+}
+
+/// Carries a row of values from one pass to later ones. A team with `spare` rows, as on the host, stores them there.
+/// Any other computes them again, which on a GPU is cheaper than the memory traffic.
+template <class Team>
+struct memo {
+  LT_HD memo(const Team&, int) {}
+  LT_HD auto keep(auto, auto value) const { return value; }
+  LT_HD auto recall(auto lane, auto compute) const { return compute(lane); }
+};
+
+template <class Team>
+  requires requires(const Team& team) { team.spare(0); }
+struct memo<Team> {
+  decltype(std::declval<Team>().spare(0)) row;
+  LT_HD memo(const Team& team, int slot) : row(team.spare(slot)) {}
+  LT_HD auto keep(auto lane, auto value) const { return lane.at(row) = value; }
+  LT_HD auto recall(auto lane, auto) const { return lane.at(row); }
+};
+
+/// The softmax of `sharpness * logit(lane)` over a row. Set `peak`, then pass the row's sum of `weigh` to `normalise`.
+template <class Team, class Logit>
+struct softmax {
+  using real = typename Team::real;
+  Logit logit;
+  memo<Team> powers;
+  real peak = 0;  ///< The largest logit.
+  real sharpness = 1;
+  real total = 0;
+  real inverse_total = 0;
+
+  /// The log-probability, plus log(total).
+  LT_HD auto shifted(auto lane) const { return (logit(lane) - peak) * sharpness; }
+  LT_HD auto power(auto lane) const { return math::exp(shifted(lane)); }
+  LT_HD auto weigh(auto lane) const { return powers.keep(lane, power(lane)); }
+
+  LT_HD void normalise(real sum) {
+    total = sum;
+    inverse_total = 1 / sum;
+  }
+
+  /// `factor` times the probability.
+  LT_HD auto probability(auto lane, real factor = 1) const {
+    return powers.recall(lane, [&](auto place) { return power(place); }) * (factor * inverse_total);
+  }
+};
+
+/// Each softmax that is in use at one time needs a `slot` of its own.
+template <class Team, class Logit>
+LT_HD softmax<Team, Logit> make_softmax(const Team& team, int slot, Logit logit) {
+  return {logit, memo<Team>(team, slot)};
+}
+
+}  // namespace lt::inline LT_TARGET::kernel
