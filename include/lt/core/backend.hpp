@@ -60,7 +60,9 @@ struct serial {
   /// `f(row, lane)` over a matrix, in any order, with lanes that compute in `R`.
   template <class R, class F>
   static void map(index_t rows, index_t cols, F f) {
-    for (index_t row = 0; row < rows; ++row) scalar_team<R>{cols}.each([&](auto lane) { f(row, lane); });
+    for (index_t row = 0; row < rows; ++row) {
+      for (index_t col = 0; col < cols; ++col) f(row, scalar_lane<R>{col});
+    }
   }
 
   /// `f(row, team)` for each row, in any order: for formulas that reduce along a row.
@@ -74,7 +76,12 @@ struct serial {
   template <class R, class F, class Finish>
   static void column_sums(index_t rows, index_t cols, F f, Finish finish) {
     for (index_t col = 0; col < cols; ++col) {
-      finish(col, scalar_team<R>{rows}.sums([&](auto place) { return f(place.col, scalar_lane<R>{col}); }));
+      decltype(f(0, scalar_lane<R>{})) sums{};
+      for (index_t row = 0; row < rows; ++row) {
+        const auto terms = f(row, scalar_lane<R>{col});
+        for (int k = 0; k < decltype(sums)::size; ++k) sums[k] += terms[k];
+      }
+      finish(col, sums);
     }
   }
 

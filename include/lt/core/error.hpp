@@ -31,6 +31,11 @@ struct device_error : error {
   using error::error;
 };
 
+/// An allocation did not fit in the device's memory. The device remains usable.
+struct device_memory_error : device_error {
+  using device_error::device_error;
+};
+
 /// Throws an `Error` whose message is `parts` in a row.
 template <class Error = value_error, class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {

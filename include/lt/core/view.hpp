@@ -22,10 +22,11 @@ struct vector_view {
   index_t size = 0;
 
   LT_HD T& operator[](index_t i) const { return data[i]; }
+  LT_HD T* begin() const { return data; }
+  LT_HD T* end() const { return data + size; }
   LT_HD vector_view slice(index_t first, index_t count) const { return {data + first, count}; }
-  LT_HD operator vector_view<const T, B>() const
-    requires(!std::is_const_v<T>)
-  {
+  template <std::same_as<const T> Const>
+  LT_HD operator vector_view<Const, B>() const {
     return {data, size};
   }
 };
@@ -45,9 +46,8 @@ struct matrix_view {
   LT_HD T* operator[](index_t row) const { return data + row * stride; }
   LT_HD matrix_view slice_rows(index_t first, index_t count) const { return {(*this)[first], count, cols, stride}; }
   LT_HD matrix_view slice_cols(index_t first, index_t count) const { return {data + first, rows, count, stride}; }
-  LT_HD operator matrix_view<const T, B>() const
-    requires(!std::is_const_v<T>)
-  {
+  template <std::same_as<const T> Const>
+  LT_HD operator matrix_view<Const, B>() const {
     return {data, rows, cols, stride};
   }
 };
