@@ -1,0 +1,80 @@
+#pragma once
+
+#include <concepts>
+
+#include "lt/backend/cuda/gemm.hpp"
+#include "lt/backend/cuda/loops.hpp"
+#include "lt/backend/cuda/runtime.hpp"
+#include "lt/backend/cuda/vector.hpp"
+#include "lt/core/backend.hpp"
+#include "lt/core/buffer.hpp"
+
+namespace lt {
+
+/// The backend for NVIDIA GPUs of compute capability 8.0 and later: Thrust storage, our own kernels and cuBLASLt.
+/// lt::serial documents the members. Work goes to one stream, on the device that is current at first use; call it from
+/// one host thread at a time. Any member throws lt::device_error if the device fails, and lt::device_memory_error if
+/// its memory is full.
+struct cuda {
+  template <class T>
+  using vector = gpu::vector<T>;
+
+  static constexpr index_t concurrency = 1024;
+
+  /// Whether there is a driver and a GPU that this backend can use. Never throws.
+  static bool available() { return gpu::available(); }
+
+  /// The stream, for kernels of your own and for graph capture. It is ordered with the legacy default stream, and so
+  /// with Thrust. Run a step once before capturing it, and leave `zeros`, `upload` and `download` out of it.
+  static cudaStream_t stream() { return gpu::stream(); }
+
+  template <class T>
+  static vector<T> zeros(index_t n) {
+    return vector<T>(n);
+  }
+
+  template <class T>
+  static void upload(const T* from, index_t n, T* to) {
+    gpu::upload(from, n * sizeof(T), to);
+  }
+
+  template <class T>
+  static void download(const T* from, index_t n, T* to) {
+    gpu::download(from, n * sizeof(T), to);
+  }
+
+  template <class F>
+  static void for_each(index_t n, const F& f, index_t /*cost*/ = 1) {
+    gpu::for_each(n, f);
+  }
+
+  template <class R, class F>
+  static void map(index_t rows, index_t cols, const F& f) {
+    gpu::map<R>(rows, cols, f);
+  }
+
+  template <class R, class F>
+  static void for_rows(index_t rows, index_t cols, const F& f) {
+    gpu::for_rows<R>(rows, cols, f);
+  }
+
+  template <class R, class F, class Finish>
+  static void column_sums(index_t rows, index_t cols, const F& f, const Finish& finish) {
+    gpu::column_sums<R>(rows, cols, f, finish);
+  }
+
+  template <class R, class B>
+  static void gemm(matrix_view<const R, B> a, matrix_view<const R, B> b, matrix_view<R, B> c, gemm_options<R> how) {
+    gpu::gemm(a, b, c, how);
+  }
+};
+
+/// A thrust::device_vector picks this backend.
+template <class T>
+struct pointer_backend<thrust::device_ptr<T>> {
+  using type = cuda;
+};
+
+static_assert(Backend<cuda>);
+
+}  // namespace lt

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <thrust/device_malloc_allocator.h>
+#include <thrust/device_vector.h>
+
+#include <cstddef>
+#include <utility>
+
+#include "lt/backend/cuda/runtime.hpp"
+
+namespace lt::gpu {
+
+/// Reports failure as an lt::device_error, and leaves new values as it finds them.
+template <class T>
+struct allocator : thrust::device_malloc_allocator<T> {
+  template <class U>
+  struct rebind {
+    using other = allocator<U>;
+  };
+
+  thrust::device_ptr<T> allocate(std::size_t n) {
+    return thrust::device_ptr<T>(static_cast<T*>(gpu::allocate(n * sizeof(T))));
+  }
+  /// cudaFree waits for the work that may still use the memory.
+  void deallocate(thrust::device_ptr<T> values, std::size_t) noexcept { cudaFree(values.get()); }
+  LT_HD void construct(T*) {}
+};
+
+/// A thrust::device_vector that is zeroed and copied on the backend's stream. An empty one needs no device.
+template <class T>
+struct vector : thrust::device_vector<T, allocator<T>> {
+  vector() = default;
+  explicit vector(index_t n) : thrust::device_vector<T, allocator<T>>(static_cast<std::size_t>(n)) {
+    if (n > 0) check(cudaMemsetAsync(get(), 0, bytes(), stream()), "zeroing memory");
+  }
+  vector(const vector& other) : thrust::device_vector<T, allocator<T>>(other.size()) {
+    if (bytes() > 0) check(cudaMemcpyAsync(get(), other.get(), bytes(), cudaMemcpyDeviceToDevice, stream()), "copy");
+  }
+  vector(vector&& other) noexcept { this->swap(other); }
+  vector& operator=(vector other) noexcept {
+    this->swap(other);
+    return *this;
+  }
+  ~vector() = default;
+
+  T* get() { return this->data().get(); }
+  const T* get() const { return this->data().get(); }
+  std::size_t bytes() const { return this->size() * sizeof(T); }
+};
+
+}  // namespace lt::gpu

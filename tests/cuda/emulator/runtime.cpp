@@ -1,0 +1,187 @@
+// The part of the CUDA runtime that the backend and its tests call, defined against NVIDIA's own declarations. There
+// is one stream. An upload is put off until something else needs it, so a source that is reused too early shows.
+
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "cuda/emulator/emulator.hpp"
+#include "lt/core/error.hpp"
+
+// NOLINTBEGIN(readability-identifier-naming): NVIDIA's names.
+struct CUstream_st {};
+struct CUevent_st {
+  lt::index_t uploads = 0;
+};
+struct CUgraph_st {
+  std::vector<std::function<void()>> nodes;
+};
+struct CUgraphExec_st : CUgraph_st {};
+// NOLINTEND(readability-identifier-naming)
+
+namespace lt::emulator {
+namespace {
+
+CUstream_st only_stream;
+std::unique_ptr<CUgraph_st> capture;
+std::deque<std::function<void()>> uploads;
+index_t uploads_started = 0;
+
+/// Carries out uploads until `count` of them have ended since the program began.
+void finish_uploads(index_t count = uploads_started) {
+  while (uploads_started - std::ssize(uploads) < count) {
+    on_device(uploads.front());
+    uploads.pop_front();
+  }
+}
+
+void check_range(const void* first, std::size_t bytes) {
+  require<fault>(!is_device_address(first) || is_allocated(first, bytes), "a copy of ", bytes,
+                 " bytes leaves its allocation");
+}
+
+}  // namespace
+
+void submit(cudaStream_t stream, std::function<void()> work) {
+  require<fault>(stream == &only_stream, "work was given to another stream than the backend's");
+  if (capture) return capture->nodes.push_back(std::move(work));
+  finish_uploads();
+  on_device(work);
+}
+
+cudaError_t launch(std::function<void()> kernel, unsigned blocks, int threads, int shared_bytes, int allowed_bytes,
+                   cudaStream_t stream) {
+  if (blocks == 0 || blocks > 0x7fffffffU || threads < 1 || threads > 1024) return cudaErrorInvalidConfiguration;
+  if (shared_bytes > allowed_bytes) return cudaErrorInvalidValue;
+  submit(stream,
+         [=, kernel = std::move(kernel)] { run_grid(kernel, static_cast<int>(blocks), threads, shared_bytes); });
+  return cudaSuccess;
+}
+
+// Functions with C linkage are the same in any namespace.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
+
+cudaError_t cudaGetLastError() { return cudaSuccess; }
+
+const char* cudaGetErrorString(cudaError_t status) {
+  return status == cudaErrorStreamCaptureUnsupported ? "operation not permitted when stream is capturing"
+                                                     : "invalid argument";
+}
+
+cudaError_t cudaGetDevice(int* device) {
+  *device = 0;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
+  *value = 8;
+  return attribute == cudaDevAttrComputeCapabilityMajor ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
+  if (capture) return cudaErrorStreamCaptureUnsupported;
+  *memory = allocate(bytes);
+  return *memory != nullptr ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
+cudaError_t cudaFree(void* memory) {
+  require<fault>(!capture, "cudaFree during graph capture");
+  finish_uploads();
+  if (memory != nullptr) release(memory);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMallocHost(void** memory, std::size_t bytes) {
+  *memory = std::malloc(bytes);
+  return *memory != nullptr ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
+cudaError_t cudaMemsetAsync(void* to, int value, std::size_t bytes, cudaStream_t stream) {
+  check_range(to, bytes);
+  submit(stream, [=] { std::memset(to, value, bytes); });
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+  check_range(to, bytes);
+  check_range(from, bytes);
+  if (kind == cudaMemcpyDeviceToHost && is_device_address(to)) return cudaErrorInvalidValue;
+  const auto copy = [=] { std::memcpy(to, from, bytes); };
+  // Thrust, which runs on the host here, would not wait for an upload to a vector of its own.
+  if (kind == cudaMemcpyHostToDevice && is_device_address(to) && !capture) {
+    uploads.emplace_back(copy);
+    ++uploads_started;
+  } else {
+    submit(stream, copy);
+  }
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreate(cudaStream_t* stream) {
+  *stream = &only_stream;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t) {
+  finish_uploads();
+  return capture ? cudaErrorStreamCaptureUnsupported : cudaSuccess;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
+  *event = new CUevent_st;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
+  event->uploads = uploads_started;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  finish_uploads(event->uploads);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* status) {
+  *status = capture ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode) {
+  capture = std::make_unique<CUgraph_st>();
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* graph) {
+  *graph = capture.release();
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* ready, cudaGraph_t graph, unsigned long long) {
+  *ready = new CUgraphExec_st{*graph};
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t ready, cudaStream_t stream) {
+  for (const auto& node : ready->nodes) submit(stream, node);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  delete graph;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t ready) {
+  delete ready;
+  return cudaSuccess;
+}
+
+}  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace lt::emulator

@@ -1,0 +1,8 @@
+#include "cuda/mixed/formula.hpp"
+
+namespace lt::test::mixed {
+
+index_t native_lane_bytes() { return sizeof(simd::batch<float>); }
+outcome run_native(const std::vector<float>& logits) { return run<host>(logits); }
+
+}  // namespace lt::test::mixed

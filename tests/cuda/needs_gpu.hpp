@@ -1,0 +1,22 @@
+#pragma once
+
+#include <boost/test/unit_test.hpp>
+#include <cstdlib>
+#include <iostream>
+
+#include "lt/backend/cuda.hpp"
+
+namespace lt::test {
+
+/// Ends the program with the status that CTest reads as skipped, unless there is a GPU.
+struct needs_gpu {
+  needs_gpu() {
+    if (cuda::available()) return;
+    std::cout << "Skipped: no GPU of compute capability 8.0 or later.\n" << std::flush;
+    std::_Exit(77);
+  }
+};
+
+BOOST_TEST_GLOBAL_FIXTURE(needs_gpu);
+
+}  // namespace lt::test
