@@ -1,0 +1,30 @@
+find_package(CLI11 2 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(indicators REQUIRED)
+find_package(simdjson 4 REQUIRED)
+find_package(CURL 7.85 REQUIRED)
+find_package(GIF 5 REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(PNG 1.6 REQUIRED)
+find_library(LT_EXIF_LIBRARY exif REQUIRED)
+
+file(GLOB io CONFIGURE_DEPENDS io/*.cpp)
+file(GLOB demo CONFIGURE_DEPENDS demo/*.cpp)
+file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
+add_library(dt2_core STATIC ${io} ${demo} ${commands})
+target_include_directories(dt2_core PUBLIC ..)
+target_link_libraries(dt2_core
+  PUBLIC lt_program fmt::fmt
+  PRIVATE indicators::indicators simdjson::simdjson CURL::libcurl GIF::GIF JPEG::JPEG PNG::PNG ${LT_EXIF_LIBRARY})
+
+# The files of a group spend most of their time in the same headers, so they are compiled as one.
+set_target_properties(dt2_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${io} ${demo} commands/eval.cpp commands/stats.cpp PROPERTIES UNITY_GROUP data)
+
+add_executable(dt2 main.cpp)
+target_compile_definitions(dt2 PRIVATE DT2_VERSION="${PROJECT_VERSION}")
+target_link_libraries(dt2 PRIVATE dt2_core CLI11::CLI11)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)  # Optimising CLI11 only slows the build.
+if(LT_INSTALL)
+  install(TARGETS dt2)
+endif()

@@ -1,0 +1,223 @@
+#include "dt2/commands/stats.hpp"
+
+#include <fmt/ostream.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <set>
+#include <tuple>
+#include <unordered_set>
+
+#include "dt2/io/image_check.hpp"
+#include "dt2/io/json.hpp"
+
+namespace dt2 {
+namespace {
+
+/// One kind of fault, and where it first occurs.
+struct finding {
+  std::string_view key;
+  lt::index_t count = 0;
+  std::string first;
+};
+
+struct split_summary {
+  const data_split* split = nullptr;
+  lt::index_t entities = 0;
+  lt::index_t relations = 0;
+  std::vector<lt::index_t> per_label;
+  std::vector<lt::index_t> per_predicate;
+  std::vector<finding> findings;
+
+  /// Every summary lists the same kinds in the same order, found or not.
+  void note(std::string_view key, lt::index_t count, const auto& describe) {
+    auto kind = std::ranges::find(findings, key, &finding::key);
+    if (kind == findings.end()) kind = findings.insert(kind, {key});
+    if (count > 0 && kind->count == 0) kind->first = describe();
+    kind->count += count;
+  }
+};
+
+using class_counts = std::vector<lt::index_t> split_summary::*;
+
+struct long_tail {
+  std::string_view key;
+  std::string_view title;
+  const name_table& names;
+  class_counts counts;
+};
+
+std::array<long_tail, 2> long_tails(const dataset& data) {
+  return {{{"entity_classes", "Entity classes", data.names.entities, &split_summary::per_label},
+           {"predicates", "Predicates", data.names.predicates, &split_summary::per_predicate}}};
+}
+
+lt::index_t repeats(const auto& items, const auto& identity) {
+  std::set<decltype(identity(items.front()))> distinct;
+  for (const auto& item : items) distinct.insert(identity(item));
+  return std::ssize(items) - std::ssize(distinct);
+}
+
+void summarise_scene(const scene& image, split_summary& summary) {
+  const auto& [entities, relations] = image.graph;
+  summary.entities += std::ssize(entities);
+  summary.relations += std::ssize(relations);
+  for (const auto& e : entities) {
+    if (e.label >= 0) ++summary.per_label[e.label];
+  }
+  for (const auto& r : relations) {
+    if (r.predicate >= 0) ++summary.per_predicate[r.predicate];
+  }
+
+  const auto note = [&](std::string_view key, lt::index_t count) {
+    summary.note(key, count, [&] { return summary.split->place(image); });
+  };
+  const auto boxes = [&](const auto& faulty) {
+    return std::ranges::count_if(entities, faulty, &lt::scene::entity::bounds);
+  };
+  const auto outside = [&](const lt::scene::box& b) {
+    return b.x1 < 0 || b.y1 < 0 || (image.width > 0 && (b.x2 > image.width || b.y2 > image.height));
+  };
+  note("images_without_relations", relations.empty());
+  note("entities_without_label", std::ranges::count(entities, lt::scene::unlabelled, &lt::scene::entity::label));
+  note("relations_without_predicate",
+       std::ranges::count(relations, lt::scene::unlabelled, &lt::scene::relation::predicate));
+  note("duplicate_entities", repeats(entities, [](const lt::scene::entity& e) {
+         return std::tuple(e.label, e.bounds.x1, e.bounds.y1, e.bounds.x2, e.bounds.y2);
+       }));
+  note("duplicate_relations",
+       repeats(relations, [](const lt::scene::relation& r) { return std::tuple(r.subject, r.predicate, r.object); }));
+  note("self_relations", std::ranges::count_if(relations, [](const auto& r) { return r.subject == r.object; }));
+  note("empty_boxes", boxes([](const lt::scene::box& b) { return b.x1 == b.x2 || b.y1 == b.y2; }));
+  note("boxes_crossing_the_border", boxes(outside));
+}
+
+split_summary summarise(const data_split& split, const vocabulary& names) {
+  split_summary summary{.split = &split,
+                        .per_label = std::vector<lt::index_t>(names.entities.size()),
+                        .per_predicate = std::vector<lt::index_t>(names.predicates.size())};
+  for (const scene& image : split.scenes) summarise_scene(image, summary);
+  const image_problems images = check_images(split);
+  summary.note("missing_images", std::ssize(images.missing), [&] { return images.missing.front().string(); });
+  summary.note("unreadable_images", std::ssize(images.unreadable), [&] { return images.unreadable.front(); });
+  summary.note("wrong_image_sizes", std::ssize(images.wrong_size), [&] { return images.wrong_size.front(); });
+  return summary;
+}
+
+void compare_with_training(const dataset& data, const split_summary& train, split_summary& summary) {
+  const auto note_unseen = [&](std::string_view key, const long_tail& tail) {
+    summary.note(key, 0, [] { return ""; });
+    for (lt::label_t c = 0; c < tail.names.size(); ++c) {
+      const bool unseen = (summary.*tail.counts)[c] > 0 && (train.*tail.counts)[c] == 0;
+      summary.note(key, unseen, [&] { return json_quote(tail.names[c]); });
+    }
+  };
+  note_unseen("entity_classes_not_in_training", long_tails(data)[0]);
+  note_unseen("predicates_not_in_training", long_tails(data)[1]);
+  std::unordered_set<std::string_view> trained_on;
+  for (const scene& image : train.split->scenes) trained_on.insert(image.id);
+  for (const scene& image : summary.split->scenes) {
+    summary.note("images_also_in_training", &summary != &train && trained_on.contains(image.id),
+                 [&] { return summary.split->place(image); });
+  }
+}
+
+/// Classes by their count in the first split, which is the training split where there is one.
+std::vector<lt::label_t> commonest_first(const long_tail& tail, const std::vector<split_summary>& summaries) {
+  std::vector<lt::label_t> order(tail.names.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{}, [&](lt::label_t c) { return (summaries.front().*tail.counts)[c]; });
+  return order;
+}
+
+void print_stats_json(std::ostream& out, const dataset& data, const std::vector<split_summary>& summaries) {
+  out << "{\"splits\": {";
+  for (const split_summary& s : summaries) {
+    fmt::print(out, "{}\n  \"{}\": {{\"images\": {}, \"entities\": {}, \"relations\": {}}}",
+               &s == summaries.data() ? "" : ",", s.split->name, s.split->scenes.size(), s.entities, s.relations);
+  }
+  const auto by_split = [&](const auto& count_in) {
+    std::vector<std::string> cells;
+    cells.reserve(summaries.size());
+    for (const split_summary& s : summaries) cells.push_back(fmt::format("\"{}\": {}", s.split->name, count_in(s)));
+    return fmt::format("{{{}}}", fmt::join(cells, ", "));
+  };
+  out << "},\n \"findings\": {";
+  for (std::size_t i = 0; i < summaries.front().findings.size(); ++i) {
+    fmt::print(out, "{}\n  \"{}\": {}", i == 0 ? "" : ",", summaries.front().findings[i].key,
+               by_split([&](const split_summary& s) { return s.findings[i].count; }));
+  }
+  for (const long_tail& tail : long_tails(data)) {
+    fmt::print(out, "}},\n \"{}\": {{", tail.key);
+    const char* separator = "";
+    for (const lt::label_t c : commonest_first(tail, summaries)) {
+      fmt::print(out, "{}\n  {}: {}", std::exchange(separator, ","), json_quote(tail.names[c]),
+                 by_split([&](const split_summary& s) { return (s.*tail.counts)[c]; }));
+    }
+  }
+  out << "}}\n";
+}
+
+void print_long_tail(std::ostream& out, const long_tail& tail, const std::vector<split_summary>& summaries) {
+  constexpr lt::index_t shown_at_each_end = 8;
+  constexpr lt::index_t bar_width = 30;
+  const std::vector<lt::label_t> order = commonest_first(tail, summaries);
+  const std::vector<lt::index_t>& counts = summaries.front().*tail.counts;
+  const auto present = std::ranges::count_if(counts, [](lt::index_t n) { return n > 0; });
+  fmt::print(out, "\n{}: {}", tail.title, order.size());
+  if (present == 0) {
+    out << '\n';
+    return;
+  }
+  const lt::index_t most = counts[order.front()];
+  fmt::print(out, ", with an imbalance of {:.0f} to 1 in {}\n",
+             static_cast<double>(most) / static_cast<double>(counts[order[present - 1]]),
+             summaries.front().split->name);
+  for (const split_summary& s : summaries) fmt::print(out, "{:>10}", s.split->name);
+  out << '\n';
+  const lt::index_t hidden = std::ssize(order) - 2 * shown_at_each_end;
+  for (lt::index_t i = 0; i < std::ssize(order); ++i) {
+    if (i == shown_at_each_end && hidden > 1) {
+      fmt::print(out, "{:>10}  {} more, which --json lists\n", "...", hidden);
+      i += hidden;
+    }
+    for (const split_summary& s : summaries) fmt::print(out, "{:>10}", (s.*tail.counts)[order[i]]);
+    const std::string bar((counts[order[i]] * bar_width + most / 2) / most, '#');
+    fmt::print(out, "  {:{}}  {}\n", bar, bar_width, tail.names[order[i]]);
+  }
+}
+
+void print_stats_text(std::ostream& out, const dataset& data, const std::vector<split_summary>& summaries) {
+  constexpr const char* row = "{:6}{:>10}{:>10}{:>11}\n";
+  fmt::print(out, row, "", "images", "entities", "relations");
+  for (const split_summary& s : summaries) {
+    fmt::print(out, row, s.split->name, s.split->scenes.size(), s.entities, s.relations);
+  }
+  for (const long_tail& tail : long_tails(data)) print_long_tail(out, tail, summaries);
+  for (const split_summary& s : summaries) {
+    std::string heading = fmt::format("\nFindings in {}, each with its first case\n", s.split->name);
+    for (const finding& f : s.findings) {
+      std::string words(f.key);
+      std::ranges::replace(words, '_', ' ');
+      if (f.count > 0) fmt::print(out, "{}{:>10}  {}: {}\n", std::exchange(heading, ""), f.count, words, f.first);
+    }
+  }
+}
+
+}  // namespace
+
+void run_stats(const stats_options& options, std::ostream& out) {
+  const dataset data = load_dataset(options.data);
+  std::vector<split_summary> summaries;
+  summaries.reserve(data.splits.size());
+  for (const data_split& split : data.splits) summaries.push_back(summarise(split, data.names));
+  if (const data_split* train = data.find("train")) {
+    for (split_summary& summary : summaries)
+      compare_with_training(data, summaries[train - data.splits.data()], summary);
+  }
+  (options.json ? print_stats_json : print_stats_text)(out, data, summaries);
+}
+
+}  // namespace dt2

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace dt2 {
+
+namespace fs = std::filesystem;
+
+struct file_closer {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using file_handle = std::unique_ptr<std::FILE, file_closer>;
+
+/// @throws input_error if `path` is missing, unreadable or a folder.
+file_handle open_input(const fs::path& path);
+
+/// Appends up to `count` bytes of `file` to `bytes`, and says whether there were that many.
+bool read_more(std::FILE* file, const fs::path& path, std::size_t count, std::string& bytes);
+
+/// A file's bytes, or its first `most`.
+std::string read_file(const fs::path& path, std::size_t most = std::string::npos);
+
+/// The lines of a file or a pipe, in bounded memory.
+class line_reader {
+ public:
+  explicit line_reader(fs::path path);
+
+  /// The next line without its "\n", valid until the next call; nothing at the end.
+  std::optional<std::string_view> next();
+
+  /// "file:line" of the line last returned.
+  std::string place() const;
+  std::int64_t number() const { return number_; }
+
+ private:
+  fs::path path_;
+  file_handle file_;
+  std::string buffer_;
+  std::size_t start_ = 0;
+  std::int64_t number_ = 0;
+  bool more_ = true;
+};
+
+/// A file that appears whole or not at all. Bytes go to a temporary neighbour, which `commit` syncs and renames;
+/// without a commit, an older file of that name stays as it was. Missing folders are created. Devices, pipes and
+/// /dev/stdout are written directly.
+/// @throws input_error if the file cannot be created, std::system_error if a write fails.
+class output_file {
+ public:
+  explicit output_file(fs::path path);
+  output_file(const output_file&) = delete;
+  output_file& operator=(const output_file&) = delete;
+  ~output_file();
+
+  void write(std::string_view bytes);
+
+  /// `check` sees the complete temporary file, and throws to keep it from taking the name.
+  void commit(const std::function<void(const fs::path&)>& check = {});
+
+ private:
+  void require_written(bool written) const;
+
+  fs::path path_;
+  fs::path temporary_;
+  file_handle file_;
+};
+
+/// Writes all of a file through an `output_file`.
+void write_file(const fs::path& path, std::string_view bytes);
+
+}  // namespace dt2

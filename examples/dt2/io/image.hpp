@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "dt2/io/file.hpp"
+
+namespace dt2 {
+
+struct image_size {
+  int width = 0;
+  int height = 0;
+
+  friend bool operator==(const image_size&, const image_size&) = default;
+};
+
+/// Upright RGB pixels: `height` rows of `width` times three bytes.
+struct rgb_image {
+  int width = 0;
+  int height = 0;
+  std::vector<std::uint8_t> pixels;
+};
+
+/// Decodes a JPEG, a PNG or a GIF's first frame, whatever the file is called, and turns a JPEG as its EXIF orientation
+/// says. Transparent pixels lie on white. Thread-safe, as are the functions below.
+/// @throws input_error naming the file if it is missing, truncated, corrupt or over the pixel limit.
+rgb_image read_image(const fs::path& path);
+
+/// The size that `read_image` would give, from the file's header alone.
+image_size read_image_size(const fs::path& path);
+
+/// The bytes of a PNG file.
+std::string encode_png(const rgb_image& image);
+
+}  // namespace dt2

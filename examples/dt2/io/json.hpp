@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace dt2 {
+
+/// UTF-8 `text` as a JSON string, with its quotes.
+std::string json_quote(std::string_view text);
+
+/// A JSON list of strings, such as a safetensors metadata value can hold.
+std::string to_json_list(std::span<const std::string> items);
+
+/// The inverse of `to_json_list`. @throws input_error that names `place`.
+std::vector<std::string> from_json_list(std::string_view json, std::string_view place);
+
+}  // namespace dt2

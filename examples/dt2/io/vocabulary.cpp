@@ -1,0 +1,46 @@
+#include "dt2/io/vocabulary.hpp"
+
+#include <fmt/format.h>
+
+#include "dt2/io/json.hpp"
+#include "dt2/io/json_parser.hpp"
+#include "lt/scene/graph.hpp"
+
+namespace dt2 {
+
+name_table::name_table(std::span<const std::string> names, std::string_view place) {
+  for (const std::string& name : names) {
+    if (name.empty()) reject(place, "name ", size(), " is empty");
+    if (find(name) != lt::scene::unlabelled) reject(place, json_quote(name), " is listed twice");
+    add(name);
+  }
+}
+
+lt::label_t name_table::find(std::string_view name) const {
+  const auto found = numbers_.find(name);
+  return found == numbers_.end() ? lt::scene::unlabelled : found->second;
+}
+
+lt::label_t name_table::add(std::string_view name) {
+  if (const lt::label_t known = find(name); known != lt::scene::unlabelled) return known;
+  numbers_.emplace(name, size());
+  names_.emplace_back(name);
+  return size() - 1;
+}
+
+vocabulary read_vocabulary(const fs::path& path) {
+  const auto read = [&] {
+    json::parser parser;
+    const auto [entities, predicates] = json::members(parser.parse(read_file(path)), {"entities", "predicates"}, 2);
+    return vocabulary{name_table(json::texts(*entities, "\"entities\""), path.string()),
+                      name_table(json::texts(*predicates, "\"predicates\""), path.string())};
+  };
+  return json::at([&] { return path.string(); }, read);
+}
+
+void write_vocabulary(const fs::path& path, const vocabulary& names) {
+  write_file(path, fmt::format("{{\"entities\": {},\n \"predicates\": {}}}\n", to_json_list(names.entities.names()),
+                               to_json_list(names.predicates.names())));
+}
+
+}  // namespace dt2

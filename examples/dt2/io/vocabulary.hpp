@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "dt2/io/file.hpp"
+#include "lt/core/config.hpp"
+
+namespace dt2 {
+
+/// Distinct names, numbered from 0 in the order that they were added.
+class name_table {
+ public:
+  name_table() = default;
+
+  /// @throws input_error naming `place` if a name is empty or listed twice.
+  explicit name_table(std::span<const std::string> names, std::string_view place = "vocabulary");
+
+  /// The number of `name`, or `lt::scene::unlabelled`.
+  lt::label_t find(std::string_view name) const;
+
+  /// The number of `name`, which goes to the end if it is new.
+  lt::label_t add(std::string_view name);
+
+  const std::string& operator[](lt::label_t label) const { return names_.at(label); }
+  const std::vector<std::string>& names() const { return names_; }
+  lt::label_t size() const { return static_cast<lt::label_t>(names_.size()); }
+
+ private:
+  struct hash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  std::vector<std::string> names_;
+  std::unordered_map<std::string, lt::label_t, hash, std::equal_to<>> numbers_;
+};
+
+/// The names behind a graph's labels.
+struct vocabulary {
+  name_table entities;
+  name_table predicates;
+};
+
+/// Reads `{"entities": [names], "predicates": [names]}`.
+vocabulary read_vocabulary(const fs::path& path);
+void write_vocabulary(const fs::path& path, const vocabulary& names);
+
+}  // namespace dt2
