@@ -2,6 +2,7 @@
 
 #include <concepts>
 
+#include "lt/backend/cuda/convolution.hpp"
 #include "lt/backend/cuda/gemm.hpp"
 #include "lt/backend/cuda/loops.hpp"
 #include "lt/backend/cuda/runtime.hpp"
@@ -18,6 +19,10 @@ namespace lt {
 struct cuda {
   template <class T>
   using vector = gpu::vector<T>;
+
+  /// An lt::Convolution on the tensor cores. Float and double activations go through im2col and `gemm` instead.
+  template <std::same_as<bf16> T>
+  using convolution = gpu::convolution<T>;
 
   static constexpr index_t concurrency = 1024;
 
@@ -75,6 +80,6 @@ struct pointer_backend<thrust::device_ptr<T>> {
   using type = cuda;
 };
 
-static_assert(Backend<cuda>);
+static_assert(Backend<cuda> && ConvBackend<cuda, bf16> && !ConvBackend<cuda, float>);
 
 }  // namespace lt

@@ -59,6 +59,8 @@ void multiply_add(array<float, 4>& c, const array<std::uint32_t, 4>& a, const ar
 
 // memory.cpp: device memory, which the host cannot touch.
 
+inline constexpr std::size_t capacity = std::size_t{16} << 30;
+
 /// Bytes of uninitialised memory. They make a NaN in every floating-point type.
 inline constexpr int poison = 0xff;
 

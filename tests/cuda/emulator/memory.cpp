@@ -15,7 +15,6 @@
 namespace lt::emulator {
 namespace {
 
-constexpr std::size_t capacity = std::size_t{16} << 30;
 constexpr std::size_t margin = 256;  // Poison on both sides of an allocation; also cudaMalloc's alignment.
 constexpr std::size_t poisoned_at_most = std::size_t{1} << 20;  // Huge allocations stay untouched, and so cost nothing.
 

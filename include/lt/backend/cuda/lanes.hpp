@@ -16,6 +16,17 @@ struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) aligned_values {
   T items[N];
 };
 
+template <class R, class T>
+__device__ LT_INLINE pack<R> to_pack(const aligned_values<T, pack_size<R>>& values) {
+  return generate<pack<R>>([&](int i) { return scalar_lane<R>{i}.load(values.items); });
+}
+
+/// A whole pack from an aligned address.
+template <class R = float, class T>
+__device__ LT_INLINE pack<R> load_pack(const T* from) {
+  return to_pack<R>(ptx::load_vector<aligned_values<T, pack_size<R>>>(from));
+}
+
 /// One pack of columns; see lt::scalar_lane. It touches no memory past the row's end, and takes any alignment.
 template <class R>
 struct lane {
@@ -31,10 +42,7 @@ struct lane {
   template <class T>
   __device__ LT_INLINE value load(const T* row) const {
     const T* const from = row + col;
-    if (is_whole(from)) {
-      const auto values = ptx::load_vector<aligned_values<T, width>>(from);
-      return generate<value>([&](int i) { return scalar_lane<R>{i}.load(values.items); });
-    }
+    if (is_whole(from)) return load_pack<R>(from);
     return generate<value>([&](int i) { return i < count ? scalar_lane<R>{i}.load(from) : R(0); });
   }
 
