@@ -69,7 +69,7 @@ std::optional<std::string_view> line_reader::next() {
 
 std::string line_reader::place() const { return fmt::format("{}:{}", path_.string(), number_); }
 
-output_file::output_file(fs::path path) : path_(std::move(path)) {
+output_file::output_file(fs::path path, durability kept) : path_(std::move(path)), kept_(kept) {
   std::error_code ignored;  // Whatever went wrong shows when the file is opened.
   const fs::file_status status = fs::status(path_, ignored);
   if (fs::is_directory(status) || !path_.has_filename()) reject(path_.string(), "is a folder, not a file to write");
@@ -105,7 +105,7 @@ void output_file::write(std::string_view bytes) {
 
 void output_file::commit(const std::function<void(const fs::path&)>& check) {
   require_written(std::fflush(file_.get()) == 0);
-  require_written(temporary_.empty() || fsync(fileno(file_.get())) == 0);
+  require_written(temporary_.empty() || kept_ == durability::cached || fsync(fileno(file_.get())) == 0);
   require_written(std::fclose(file_.release()) == 0);
   if (temporary_.empty()) return;
   if (check) check(temporary_);
@@ -113,8 +113,8 @@ void output_file::commit(const std::function<void(const fs::path&)>& check) {
   temporary_.clear();
 }
 
-void write_file(const fs::path& path, std::string_view bytes) {
-  output_file file(path);
+void write_file(const fs::path& path, std::string_view bytes, durability kept) {
+  output_file file(path, kept);
   file.write(bytes);
   file.commit();
 }

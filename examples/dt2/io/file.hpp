@@ -47,13 +47,18 @@ class line_reader {
   bool more_ = true;
 };
 
+enum class durability {
+  synced,  ///< On the disk before it takes its name.
+  cached,  ///< Left to the system, which is much faster for many small files that can be made again.
+};
+
 /// A file that appears whole or not at all. Bytes go to a temporary neighbour, which `commit` syncs and renames;
 /// without a commit, an older file of that name stays as it was. Missing folders are created. Devices, pipes and
 /// /dev/stdout are written directly.
 /// @throws input_error if the file cannot be created, std::system_error if a write fails.
 class output_file {
  public:
-  explicit output_file(fs::path path);
+  explicit output_file(fs::path path, durability kept = durability::synced);
   output_file(const output_file&) = delete;
   output_file& operator=(const output_file&) = delete;
   ~output_file();
@@ -67,11 +72,12 @@ class output_file {
   void require_written(bool written) const;
 
   fs::path path_;
+  durability kept_;
   fs::path temporary_;
   file_handle file_;
 };
 
 /// Writes all of a file through an `output_file`.
-void write_file(const fs::path& path, std::string_view bytes);
+void write_file(const fs::path& path, std::string_view bytes, durability kept = durability::synced);
 
 }  // namespace dt2

@@ -29,7 +29,7 @@ rgb_image read_image(const fs::path& path);
 /// The size that `read_image` would give, from the file's header alone.
 image_size read_image_size(const fs::path& path);
 
-/// The bytes of a PNG file.
-std::string encode_png(const rgb_image& image);
+/// The bytes of a JPEG file, with colour at full resolution. `quality` is from 1 to 100.
+std::string encode_jpeg(const rgb_image& image, int quality = 90);
 
 }  // namespace dt2

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csetjmp>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include <jpeglib.h>
@@ -17,11 +18,13 @@
 namespace dt2 {
 namespace {
 
-class jpeg_decoder {
+/// libjpeg's state for reading or for writing. A failure throws an `Error` that begins with `context`.
+template <class Info, class Error>
+class jpeg_session {
  public:
-  jpeg_decompress_struct info{};
+  Info info{};
 
-  explicit jpeg_decoder(const fs::path& path) : path_(&path) {
+  explicit jpeg_session(std::string context) : context_(std::move(context)) {
     info.err = jpeg_std_error(&errors_);
     info.client_data = this;
     errors_.error_exit = stop;
@@ -33,25 +36,25 @@ class jpeg_decoder {
       if (level < 0 && !harmless) stop(common);
     };
   }
-  jpeg_decoder(const jpeg_decoder&) = delete;
-  jpeg_decoder& operator=(const jpeg_decoder&) = delete;
-  ~jpeg_decoder() { jpeg_destroy_decompress(&info); }
+  jpeg_session(const jpeg_session&) = delete;
+  jpeg_session& operator=(const jpeg_session&) = delete;
+  ~jpeg_session() { jpeg_destroy(reinterpret_cast<j_common_ptr>(&info)); }
 
   /// Turns libjpeg's jump out of `calls` into an exception. They must hold nothing that has a destructor.
   template <class Calls>
   void guarded(const Calls& calls) {
-    if (setjmp(escape_) != 0) reject(path_->string(), "unreadable JPEG: ", message_);
+    if (setjmp(escape_) != 0) lt::fail<Error>(context_, ": ", message_);
     calls();
   }
 
  private:
   [[noreturn]] static void stop(j_common_ptr common) {
-    auto* self = static_cast<jpeg_decoder*>(common->client_data);
+    auto* self = static_cast<jpeg_session*>(common->client_data);
     common->err->format_message(common, self->message_);
     std::longjmp(self->escape_, 1);
   }
 
-  const fs::path* path_;
+  std::string context_;
   jpeg_error_mgr errors_{};
   std::jmp_buf escape_{};
   char message_[JMSG_LENGTH_MAX] = {};
@@ -98,7 +101,7 @@ void place_row(const std::uint8_t* row, std::int64_t y, const jpeg_decompress_st
 }  // namespace
 
 rgb_image decode_jpeg(std::FILE* file, const fs::path& path, decode what) {
-  jpeg_decoder decoder(path);
+  jpeg_session<jpeg_decompress_struct, input_error> decoder(path.string() + ": unreadable JPEG");
   jpeg_decompress_struct& info = decoder.info;
   decoder.guarded([&] {
     jpeg_create_decompress(&info);
@@ -125,6 +128,35 @@ rgb_image decode_jpeg(std::FILE* file, const fs::path& path, decode what) {
     jpeg_finish_decompress(&info);
   });
   return image;
+}
+
+std::string encode_jpeg(const rgb_image& image, int quality) {
+  lt::require<lt::shape_error>(std::ssize(image.pixels) == std::int64_t{3} * image.width * image.height,
+                               "encode_jpeg: ", image.pixels.size(), " bytes for ", image.width, " x ", image.height,
+                               " pixels");
+  jpeg_session<jpeg_compress_struct, lt::value_error> encoder("encode_jpeg");
+  jpeg_compress_struct& info = encoder.info;
+  unsigned char* bytes = nullptr;
+  unsigned long size = 0;
+  encoder.guarded([&] {
+    jpeg_create_compress(&info);
+    info.image_width = image.width;
+    info.image_height = image.height;
+    info.input_components = 3;
+    info.in_color_space = JCS_RGB;
+    jpeg_set_defaults(&info);
+    jpeg_set_quality(&info, quality, TRUE);
+    info.comp_info[0].h_samp_factor = info.comp_info[0].v_samp_factor = 1;
+    jpeg_mem_dest(&info, &bytes, &size);
+    jpeg_start_compress(&info, TRUE);
+    for (std::int64_t y = 0; y < image.height; ++y) {
+      auto* row = const_cast<JSAMPROW>(&image.pixels[3 * y * image.width]);
+      jpeg_write_scanlines(&info, &row, 1);
+    }
+    jpeg_finish_compress(&info);
+  });
+  const std::unique_ptr<unsigned char, decltype(&std::free)> owner(bytes, std::free);
+  return {bytes, bytes + size};
 }
 
 }  // namespace dt2

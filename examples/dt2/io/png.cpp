@@ -21,21 +21,4 @@ rgb_image decode_png(std::FILE* file, const fs::path& path, decode what) {
   return image;
 }
 
-std::string encode_png(const rgb_image& image) {
-  lt::require<lt::shape_error>(std::ssize(image.pixels) == std::int64_t{3} * image.width * image.height,
-                               "encode_png: ", image.pixels.size(), " bytes for ", image.width, " x ", image.height,
-                               " pixels");
-  png_image png{.version = PNG_IMAGE_VERSION,
-                .width = static_cast<png_uint_32>(image.width),
-                .height = static_cast<png_uint_32>(image.height),
-                .format = PNG_FORMAT_RGB,
-                .flags = PNG_IMAGE_FLAG_FAST};
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
-  std::string bytes(size, '\0');
-  const int succeeded = png_image_write_to_memory(&png, bytes.data(), &size, 0, image.pixels.data(), 0, nullptr);
-  lt::require<lt::error>(succeeded != 0, "encode_png: ", png.message);
-  bytes.resize(size);
-  return bytes;
-}
-
 }  // namespace dt2
