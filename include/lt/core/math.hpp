@@ -17,6 +17,7 @@ struct ops;
 template <std::floating_point R>
 struct ops<R> {
   LT_HD static R exp(R x) { return std::exp(x); }
+  LT_HD static R exp2(R x) { return std::exp2(x); }
   LT_HD static R log(R x) { return std::log(x); }
   LT_HD static R tanh(R x) { return std::tanh(x); }
   LT_HD static R sqrt(R x) { return std::sqrt(x); }
@@ -38,6 +39,16 @@ template <class V> LT_HD LT_INLINE V abs(V x) { return ops<V>::abs(x); }
 template <class V> LT_HD LT_INLINE V max(V a, std::type_identity_t<V> b) { return ops<V>::max(a, b); }
 template <class V> LT_HD LT_INLINE V min(V a, std::type_identity_t<V> b) { return ops<V>::min(a, b); }
 // clang-format on
+
+/// 2^x, which is cheaper than exp where a factor can be folded into x. A backend's `ops` may leave it out.
+template <class V>
+LT_HD LT_INLINE V exp2(V x) {
+  if constexpr (requires { ops<V>::exp2(x); }) {
+    return ops<V>::exp2(x);
+  } else {
+    return exp(x * V(0.6931471805599453));
+  }
+}
 
 /// `a` where `mask` holds and `b` elsewhere. Both are evaluated.
 template <class Mask, class V>

@@ -10,16 +10,6 @@
 /// What all losses share: checking labels, skipping rows, the mean, and the meter.
 namespace lt::inline LT_TARGET {
 
-/// What a formula finds for one row: its loss, and `gradient(lane)`, the derivative by that lane's logits.
-template <class R, class Gradient>
-struct row_loss {
-  R value;
-  Gradient gradient;
-};
-
-template <class R, class Gradient>
-LT_HD row_loss(R, Gradient) -> row_loss<R, Gradient>;
-
 namespace kernel {
 
 /// Gives a row of soft targets a stand-in label: 0 if it counts, lt::ignored if it is all zeros, and -2 if invalid.
@@ -93,9 +83,10 @@ struct loss_rows {
     real value = 0;
     if (label >= 0 && label < gradient.cols) {
       const real factor = *scale;
-      const auto loss = formula(row, label, team);
-      team.each([&](auto lane) { lane.store(out, loss.gradient(lane) * factor); });
-      value = loss.value;
+      formula(row, label, team, [&](real loss, const auto& derivative) {
+        team.each([&](auto lane) { lane.store(out, derivative(lane) * factor); });
+        value = loss;
+      });
     } else {
       team.each([&](auto lane) { lane.store(out, typename decltype(lane)::value(0)); });
     }
@@ -216,8 +207,8 @@ real_t<T> evaluate(const Launch& launch, matrix_view<T, B> gradient) {
 }  // namespace losses
 
 /// Makes a loss of your own formula: adds `weight` times its mean over the rows not labelled lt::ignored to the meter,
-/// and writes the gradient. `formula(row, label, team)` is a kernel that returns an lt::row_loss; it sees valid labels
-/// only. Deterministic on every backend.
+/// and writes the gradient. `formula(row, label, team, finish)` is a kernel that sees valid labels only, and ends with
+/// `finish(loss, derivative)`, where `derivative(lane)` is by that lane's logits. Deterministic on every backend.
 /// @throws lt::shape_error if there is not one label a row, and lt::value_error if the batch is empty.
 template <class Formula, losses::Labels L, class T, Backend B>
 void apply_loss(const Formula& formula, const L& labels, matrix_view<T, B> gradient, loss_meter<real_t<T>, B>& meter,

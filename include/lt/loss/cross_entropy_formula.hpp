@@ -104,18 +104,21 @@ struct cross_entropy_formula {
   Adjustment adjust;
   Penalty penalty;
 
-  LT_HD auto operator()(index_t row, label_t label, auto team) const {
+  LT_HD void operator()(index_t row, label_t label, auto team, auto finish) const {
     const row_target<T> target{label, soft.data != nullptr ? soft[row] : nullptr};
     auto p = make_softmax(team, 0, adjust(team, logits[row], target));
     // Read before the reductions: after them, another member may be overwriting the logits with their gradient.
     const real own_logit = p.logit(scalar_lane<real>{label});
     p.sharpness = sharpness;
     p.peak = row_max(team, p.logit);
-    p.normalise(row_sum(team, [&](auto lane) { return p.weigh(lane); }));
+    p.normalise(row_sum(team, [&](auto lane) {
+      fetch_next(lane, logits, row);
+      return p.weigh(lane);
+    }));
     const real log_total = math::log(p.total);
 
     // Each class's loss, and its pull: minus the derivative of that by its log-probability.
-    const auto terms = [this, p, target, log_total](auto lane) {
+    const auto terms = [&](auto lane) {
       auto mass = target.share(lane) * kept + spread;
       if (weights != nullptr) mass *= lane.load(weights);
       const auto cost = penalty(p.shifted(lane) - log_total, p.probability(lane));
@@ -132,11 +135,11 @@ struct cross_entropy_formula {
       sums = team.sums(terms);
     }
     const real pull = sums[1] * sharpness;
-    return row_loss{sums[0], [p, terms, one_hot, label, pull](auto lane) {
-                      const auto push = p.probability(lane, pull);
-                      if (one_hot) return math::select(lane.is(label), push - pull, push);
-                      return push - terms(lane)[1] * p.sharpness;
-                    }};
+    finish(sums[0], [&](auto lane) {
+      const auto push = p.probability(lane, pull);
+      if (one_hot) return math::select(lane.is(label), push - pull, push);
+      return push - terms(lane)[1] * sharpness;
+    });
   }
 };
 

@@ -8,40 +8,31 @@
 namespace lt::inline LT_TARGET {
 namespace losses {
 
-/// The formula of a loss that has the members `temperature` and `standardise`.
-template <class L, class T, class B, class Comparison>
-auto tempered_formula(const L& loss, matrix_view<const T, B> student, matrix_view<const T, B> teacher, double factor,
-                      Comparison compare) {
-  using R = real_t<T>;
+/// `alpha` times the formula of a loss that has the members `temperature` and `standardise`.
+template <class L, class T, class B, class Comparison, class R = real_t<T>>
+kernel::distillation_formula<T, B, Comparison> tempered_formula(const L& loss, matrix_view<const T, B> student,
+                                                                matrix_view<const T, B> teacher, double alpha,
+                                                                Comparison compare) {
   const double temperature = loss.temperature;
   require_positive(temperature, "distillation: temperature");
-  return kernel::distillation_formula<T, B, Comparison>{
-      student,          teacher, static_cast<R>(1 / temperature), static_cast<R>(factor * temperature * temperature),
-      loss.standardise, compare};
-}
-
-/// Likewise, with `divergence` and `teacher_share`.
-template <class L, class T, class B, class R = real_t<T>>
-auto divergence_formula(const L& loss, matrix_view<const T, B> student, matrix_view<const T, B> teacher,
-                        double factor) {
-  const double share = loss.teacher_share;
-  require(share > 0 && share < 1, "distillation: teacher_share ", share, " is outside (0, 1)");
-  return tempered_formula(loss, student, teacher, factor,
-                          kernel::whole_divergence<R>{loss.divergence, static_cast<R>(share)});
+  require_non_negative(alpha, "distillation: alpha");
+  const auto factor = static_cast<R>(alpha * temperature * temperature);
+  return {student, teacher, static_cast<R>(1 / temperature), factor, loss.standardise, compare};
 }
 
 struct no_targets {};
 struct no_loss {};
 
-/// Adds `base` to the distillation of `loss`: in the same kernel if it is of the family.
-template <class L, class Base, class Student, class Teacher, class Targets, MatrixLike Gradient, class... Meter>
-auto distil(const L& loss, const Base& base, Student& student, Teacher& teacher, Targets& given, Gradient& gradient,
-            Meter&... meter_and_weight) {
+/// `base` + `alpha` * `term`: in one kernel if the base is of the cross-entropy family.
+template <class Base, class Term, class Student, class Teacher, class Targets, MatrixLike Gradient, class... Meter>
+auto distil(const Base& base, double alpha, const Term& term, Student& student, Teacher& teacher, Targets& given,
+            Gradient& gradient, Meter&... meter_and_weight) {
+  static_assert(Labels<Targets> || !Term::needs_labels, "decoupled distillation needs labels, not soft targets");
   using T = value_of<Gradient>;
   using B = backend_of<Gradient>;
   const auto out = as_matrix(gradient);
   const auto in = input(student, out, "the student's logits");
-  const auto formula = loss.formula(in, input(teacher, out, "the teacher's logits"));
+  const auto formula = term.formula(in, input(teacher, out, "the teacher's logits"), alpha);
   const auto launch = [&](auto& meter, [[maybe_unused]] double weight, auto counted) {
     targets<T, B> to;
     if constexpr (!std::same_as<Targets, const no_targets>) to = read_targets(given, out, meter);
@@ -49,9 +40,7 @@ auto distil(const L& loss, const Base& base, Student& student, Teacher& teacher,
     if constexpr (std::same_as<Base, no_loss>) {
       run(formula, to.labels, out, meter);
     } else if constexpr (requires { base.formula(in, in); }) {
-      run(kernel::sum_formula<decltype(base.formula(in, in)), decltype(loss.formula(in, in))>{base.formula(in, to.soft),
-                                                                                              formula},
-          to.labels, out, meter);
+      run(kernel::add_formulas(base.formula(in, to.soft), formula), to.labels, out, meter);
     } else {
       static_assert(Loss<Base, T, B> && Labels<Targets>, "the base must be an lt::Loss, and one's own needs labels");
       // The base may overwrite the student's logits, so it goes last.
@@ -71,6 +60,7 @@ auto distil(const L& loss, const Base& base, Student& student, Teacher& teacher,
 /// rows. Call it as `loss(student, teacher, gradient)`, or with labels before the gradient, which only serve to skip
 /// the rows that are lt::ignored.
 struct distillation {
+  static constexpr bool needs_labels = false;
   double temperature = 1;
   lt::divergence divergence = lt::divergence::forward;
   double teacher_share = 0.5;  ///< Of the mixture in Jensen-Shannon.
@@ -78,16 +68,41 @@ struct distillation {
 
   auto operator()(MatrixLike auto&& student, auto&& teacher, auto&& third, auto&&... rest) const {
     if constexpr (losses::Labels<decltype(third)>) {
-      return losses::distil(*this, losses::no_loss{}, student, teacher, third, rest...);
+      return losses::distil(losses::no_loss{}, 1, *this, student, teacher, third, rest...);
     } else {
       const losses::no_targets none;
-      return losses::distil(*this, losses::no_loss{}, student, teacher, none, third, rest...);
+      return losses::distil(losses::no_loss{}, 1, *this, student, teacher, none, third, rest...);
     }
   }
 
-  template <class T, class B>
-  auto formula(matrix_view<const T, B> student, matrix_view<const T, B> teacher) const {
-    return losses::divergence_formula(*this, student, teacher, 1);
+  template <class T, class B, class R = real_t<T>>
+  auto formula(matrix_view<const T, B> student, matrix_view<const T, B> teacher, double alpha) const {
+    require(teacher_share > 0 && teacher_share < 1, "distillation: teacher_share ", teacher_share,
+            " is outside (0, 1)");
+    return losses::tempered_formula(*this, student, teacher, alpha,
+                                    kernel::whole_divergence<R>{divergence, static_cast<R>(teacher_share)});
+  }
+};
+
+/// Decoupled distillation, called as `loss(student, teacher, labels, gradient)`: T^2 times the weighted sum of the
+/// forward KL of the split {true class, rest} and the forward KL within the rest.
+struct decoupled_distillation {
+  static constexpr bool needs_labels = true;
+  double target_weight = 1;
+  double other_weight = 8;
+  double temperature = 4;
+  bool standardise = false;
+
+  auto operator()(MatrixLike auto&& student, auto&&... rest) const {
+    return losses::distil(losses::no_loss{}, 1, *this, student, rest...);
+  }
+
+  template <class T, class B, class R = real_t<T>>
+  auto formula(matrix_view<const T, B> student, matrix_view<const T, B> teacher, double alpha) const {
+    losses::require_non_negative(target_weight, "decoupled_distillation: target_weight");
+    losses::require_non_negative(other_weight, "decoupled_distillation: other_weight");
+    const kernel::decoupled_divergence<R> compare{static_cast<R>(target_weight), static_cast<R>(other_weight)};
+    return losses::tempered_formula(*this, student, teacher, alpha, compare);
   }
 };
 
@@ -103,13 +118,20 @@ struct distilled {
   bool standardise = false;  ///< For the distillation term only.
 
   auto operator()(MatrixLike auto&& student, auto&&... rest) const {
-    return losses::distil(*this, base, student, rest...);
+    const distillation term{temperature, divergence, teacher_share, standardise};
+    return losses::distil(base, alpha, term, student, rest...);
   }
+};
 
-  template <class T, class B>
-  auto formula(matrix_view<const T, B> student, matrix_view<const T, B> teacher) const {
-    losses::require_non_negative(alpha, "distilled: alpha");
-    return losses::divergence_formula(*this, student, teacher, alpha);
+/// Like lt::distilled, for any distillation `term`: lt::decoupled_distillation above all.
+template <class Base, class Term>
+struct combined {
+  Base base;
+  Term term;
+  double alpha = 1;
+
+  auto operator()(MatrixLike auto&& student, auto&&... rest) const {
+    return losses::distil(base, alpha, term, student, rest...);
   }
 };
 

@@ -57,44 +57,60 @@ struct row_moments {
   LT_HD auto standardised(auto z) const { return where_finite(z, (z - mean) * inverse_deviation); }
 };
 
-/// The softmaxes of a teacher's and a student's row.
-template <class Softmax>
-struct softmax_pair {
-  using real = typename Softmax::real;
-  Softmax p;
-  Softmax q;
-  real log_ratio = 0;  ///< Of q's total to p's.
+/// A row of logits, and what multiplies them before the softmax.
+template <class T>
+struct tempered_row {
+  const T* logits;
+  real_t<T> sharpness;
+};
 
-  LT_HD void normalise(auto team, real teacher_sharpness, real student_sharpness) {
+/// The softmaxes p and q of two rows, and KL(p || q) but for rounding.
+template <class Team, class Logit>
+struct softmax_pair {
+  using real = typename Team::real;
+  softmax<Team, Logit> p;
+  softmax<Team, Logit> q;
+  real log_ratio;  ///< Of q's total to p's.
+  real rough_kl;
+
+  /// `logit(row)` gives the function of the lane to take the softmax of. `meanwhile(lane)` joins the longest pass.
+  template <class T>
+  LT_HD softmax_pair(Team team, tempered_row<T> first, tempered_row<T> second, auto logit, auto meanwhile)
+      : p{logit(first.logits), memo<Team>(team, 1)}, q{logit(second.logits), memo<Team>(team, 2)} {
     const auto peaks = team.maxima([&](auto lane) { return array{p.logit(lane), q.logit(lane)}; });
     p.peak = peaks[0];
     q.peak = peaks[1];
-    p.sharpness = teacher_sharpness;
-    q.sharpness = student_sharpness;
-    const auto totals = team.sums([&](auto lane) { return array{p.weigh(lane), q.weigh(lane)}; });
-    p.normalise(totals[0]);
-    q.normalise(totals[1]);
+    p.sharpness = first.sharpness;
+    q.sharpness = second.sharpness;
+    const auto sums = team.sums([&](auto lane) {
+      meanwhile(lane);
+      const auto a = p.shifted(lane, log2_e<real>);
+      const auto b = q.shifted(lane, log2_e<real>);
+      const auto power = p.powers.keep(lane, math::exp2(a));
+      return array{power, q.powers.keep(lane, math::exp2(b)), power * (a - b)};
+    });
+    p.normalise(sums[0]);
+    q.normalise(sums[1]);
     log_ratio = math::log(q.total * p.inverse_total);
+    rough_kl = sums[2] * p.inverse_total * (1 / log2_e<real>)+log_ratio;
   }
 
   /// log(p / q)
   LT_HD auto gap(auto lane) const { return p.shifted(lane) - q.shifted(lane) + log_ratio; }
 
-  LT_HD real forward_kl(auto team) const {
+  /// KL(p || q). It takes another pass if the rough value lost its digits to cancellation, or met a logit of -inf.
+  LT_HD real kl(Team team) const {
+    if (rough_kl * 256 > 1 + math::abs(log_ratio) && math::is_finite(rough_kl)) return rough_kl;
     return row_sum(team, [&](auto lane) { return kl_term<real>(p.probability(lane), q.probability(lane), gap(lane)); });
   }
 };
 
-/// `logits(row)` gives the function of the lane to take the softmax of.
-template <class T, class R>
-LT_HD auto compare_rows(auto team, const T* teacher, const T* student, array<R, 2> sharpness, auto logits) {
-  softmax_pair<decltype(make_softmax(team, 1, logits(teacher)))> pair{make_softmax(team, 1, logits(teacher)),
-                                                                      make_softmax(team, 2, logits(student))};
-  pair.normalise(team, sharpness[0], sharpness[1]);
-  return pair;
+template <class Team, class T, class Logit, class Meanwhile>
+LT_HD auto compare_rows(Team team, tempered_row<T> first, tempered_row<T> second, Logit logit, Meanwhile meanwhile) {
+  return softmax_pair<Team, decltype(logit(first.logits))>(team, first, second, logit, meanwhile);
 }
 
-// A comparison returns the divergence of two rows, and `slope` times its derivative by the student's sharpened logits.
+// A comparison finishes with the divergence of two rows, and `factor` times its derivative by the student's logits.
 
 template <class R>
 struct whole_divergence {
@@ -102,24 +118,23 @@ struct whole_divergence {
   R share;  ///< The teacher's.
 
   template <class T>
-  LT_HD auto operator()(auto team, const T* teacher, const T* student, label_t, array<R, 2> sharpness, R slope) const {
-    const auto rows = compare_rows(team, teacher, student, sharpness,
-                                   [](const T* z) { return [z](auto lane) { return lane.load(z); }; });
+  LT_HD void operator()(auto team, tempered_row<T> teacher, tempered_row<T> student, label_t, R factor, auto meanwhile,
+                        auto finish) const {
+    const bool reverse = kind == divergence::reverse;
+    const auto whole = [](const T* z) { return [z](auto lane) { return lane.load(z); }; };
+    const auto rows = compare_rows(team, reverse ? student : teacher, reverse ? teacher : student, whole, meanwhile);
     // The mixture m, log(p / m) and log(q / m). Dividing the larger of p and q by m keeps the logarithm finite.
-    const auto mix = [*this, rows](auto lane) {
+    const auto mix = [&](auto lane) {
       const auto p = rows.p.probability(lane);
       const auto q = rows.q.probability(lane);
       const auto m = p * share + q * (1 - share);
       const auto larger = math::log(math::max(math::max(p, q), tiny<R>) / math::max(m, tiny<R>));
       return array{m, larger + math::min(rows.gap(lane), 0), larger - math::max(rows.gap(lane), 0)};
     };
+    R slope = factor * student.sharpness;
     R value = 0;
     R student_kl = 0;
-    if (kind == divergence::forward) {
-      value = rows.forward_kl(team);
-    } else if (kind == divergence::reverse) {
-      value = student_kl = decltype(rows){rows.q, rows.p, -rows.log_ratio}.forward_kl(team);
-    } else {
+    if (kind == divergence::jensen_shannon) {
       const auto both = team.sums([&](auto lane) {
         const auto m = mix(lane);
         return array{kl_term<R>(rows.p.probability(lane), m[0], m[1]),
@@ -128,13 +143,68 @@ struct whole_divergence {
       value = share * both[0] + (1 - share) * both[1];
       student_kl = both[1];
       slope *= 1 - share;
+    } else {
+      value = rows.kl(team);
     }
-    return row_loss{value, [how = kind, rows, mix, student_kl, slope](auto lane) {
-                      const auto q = rows.q.probability(lane, slope);
-                      if (how == divergence::forward) return q - rows.p.probability(lane, slope);
-                      return times_or_zero(q,
-                                           (how == divergence::reverse ? -rows.gap(lane) : mix(lane)[2]) - student_kl);
-                    }};
+    finish(value, [&](auto lane) {
+      if (kind == divergence::forward) return rows.q.probability(lane, slope) - rows.p.probability(lane, slope);
+      if (reverse) return times_or_zero(rows.p.probability(lane, slope), rows.gap(lane) - value);
+      return times_or_zero(rows.q.probability(lane, slope), mix(lane)[2] - student_kl);
+    });
+  }
+};
+
+template <class R>
+struct decoupled_divergence {
+  R target_weight;
+  R other_weight;
+
+  /// The split of a row into its true class and the rest.
+  struct split {
+    R lead;  ///< Of the true class's sharpened logit over the largest other.
+    R total;
+    R own;
+    R rest;
+
+    LT_HD split(R logit, const auto& others) : lead((logit - others.peak) * others.sharpness) {
+      const R smaller = math::exp(-math::abs(lead));
+      own = lead > 0 ? 1 : smaller;
+      rest = (lead > 0 ? smaller : 1) * others.total;
+      total = own + rest;
+      own /= total;
+      rest /= total;
+    }
+  };
+
+  template <class T>
+  LT_HD void operator()(auto team, tempered_row<T> teacher, tempered_row<T> student, label_t label, R factor,
+                        auto meanwhile, auto finish) const {
+    const scalar_lane<R> own{label};
+    const array logits{own.load(teacher.logits), own.load(student.logits)};
+    // Not -inf, so that the softmax exists even if every other class is ruled out.
+    constexpr R left_out = -1 / tiny<R>;
+    const auto others = [label](const T* z) {
+      return [label, z](auto lane) {
+        return math::select(lane.is(label), lane_value<decltype(lane)>(left_out), lane.load(z));
+      };
+    };
+    const auto rest = compare_rows(team, teacher, student, others, meanwhile);
+    const split p(logits[0], rest.p);
+    const split q(logits[1], rest.q);
+    const R log_ratio = math::log(q.total / p.total);
+    const R own_gap = math::min(p.lead, 0) - math::min(q.lead, 0) + log_ratio;
+    const R rest_gap = math::max(q.lead, 0) - math::max(p.lead, 0) + log_ratio - rest.log_ratio;
+    const R weight = rest.p.peak == left_out ? 0 : other_weight;
+    const R value =
+        times_or_zero(target_weight, kl_term<R>(p.own, q.own, own_gap) + kl_term<R>(p.rest, q.rest, rest_gap)) +
+        times_or_zero(weight, rest.kl(team));
+    const R slope = factor * student.sharpness;
+    const R within = slope * weight;
+    const R excess = slope * target_weight * (q.own * p.rest - p.own * q.rest);
+    finish(value, [&](auto lane) {
+      const auto other = rest.q.probability(lane, within - excess) - rest.p.probability(lane, within);
+      return math::select(lane.is(label), other + excess, other);
+    });
   }
 };
 
@@ -150,23 +220,29 @@ struct distillation_formula {
   bool standardise;
   Comparison compare;
 
-  LT_HD auto operator()(index_t row, label_t label, auto team) const {
-    const T* const z = student[row];
-    row_moments<real> own;
-    array<real, 2> sharpness{coldness, coldness};
+  LT_HD void operator()(index_t row, label_t label, auto team, auto finish) const {
+    tempered_row<T> taught{teacher[row], coldness};
+    tempered_row<T> own{student[row], coldness};
+    row_moments<real> moments;
     if (standardise) {
-      own = row_moments<real>::of(team, z);
-      sharpness[0] *= row_moments<real>::of(team, teacher[row]).inverse_deviation;
-      sharpness[1] *= own.inverse_deviation;
+      moments = row_moments<real>::of(team, own.logits);
+      own.sharpness *= moments.inverse_deviation;
+      taught.sharpness *= row_moments<real>::of(team, taught.logits).inverse_deviation;
     }
-    const auto inner = compare(team, teacher[row], z, label, sharpness, factor * sharpness[1]);
-    // The deviation takes out the part of the gradient that would only stretch the row.
-    const auto along = [&](auto lane) { return inner.gradient(lane) * own.standardised(lane.load(z)); };
-    const real stretch = standardise ? row_sum(team, along) / own.count : 0;
-    return row_loss{inner.value * factor, [this, inner, own, z, stretch](auto lane) {
-                      const auto gradient = inner.gradient(lane);
-                      return standardise ? gradient - own.standardised(lane.load(z)) * stretch : gradient;
-                    }};
+    const auto fetch = [&](auto lane) {
+      fetch_next(lane, teacher, row);
+      fetch_next(lane, student, row);
+    };
+    compare(team, taught, own, label, factor, fetch, [&](real value, const auto& derivative) {
+      // The deviation takes out the part of the gradient that would only stretch the row.
+      const auto direction = [&](auto lane) { return moments.standardised(lane.load(own.logits)); };
+      const auto along = [&](auto lane) { return derivative(lane) * direction(lane); };
+      const real stretch = standardise ? row_sum(team, along) / moments.count : 0;
+      finish(value * factor, [&](auto lane) {
+        const auto gradient = derivative(lane);
+        return standardise ? gradient - direction(lane) * stretch : gradient;
+      });
+    });
   }
 };
 
@@ -175,12 +251,18 @@ template <class First, class Second>
 struct sum_formula {
   First first;
   Second second;
-  LT_HD auto operator()(index_t row, label_t label, auto team) const {
-    const auto a = first(row, label, team);
-    const auto b = second(row, label, team);
-    return row_loss{a.value + b.value, [a, b](auto lane) { return a.gradient(lane) + b.gradient(lane); }};
+  LT_HD void operator()(index_t row, label_t label, auto team, auto finish) const {
+    first(row, label, team, [&](auto a, const auto& da) {
+      second(row, label, team,
+             [&](auto b, const auto& db) { finish(a + b, [&](auto lane) { return da(lane) + db(lane); }); });
+    });
   }
 };
+
+template <class First, class Second>
+sum_formula<First, Second> add_formulas(const First& first, const Second& second) {
+  return {first, second};
+}
 
 template <class R, class T, class B>
 struct add_rows {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <utility>
+
 #include "lt/core/lane.hpp"
+#include "lt/core/view.hpp"
 
 namespace lt::inline LT_TARGET::kernel {
 
@@ -10,6 +13,17 @@ using lane_value = typename Lane::value;
 /// The smallest normal number.
 template <class R>
 inline constexpr R tiny = sizeof(R) == 8 ? static_cast<R>(2.2250738585072014e-308) : static_cast<R>(1.17549435e-38);
+
+template <class R>
+inline constexpr R log2_e = static_cast<R>(1.4426950408889634);
+
+/// Starts loading a lane of the next row, where lanes can. Called from the pass that is busy with exponentials, it
+/// hides the wait for memory.
+template <class Lane, class T, class B>
+LT_HD LT_INLINE void fetch_next([[maybe_unused]] Lane lane, [[maybe_unused]] const matrix_view<T, B>& values,
+                                [[maybe_unused]] index_t row) {
+  if constexpr (requires { lane.prefetch(values.data); }) lane.prefetch(values[row + 1 < values.rows ? row + 1 : row]);
+}
 
 /// a * b, except that a = 0 gives 0 whatever b is: the convention 0 log 0 = 0.
 template <class V>
@@ -46,9 +60,9 @@ struct softmax {
   real total = 0;
   real inverse_total = 0;
 
-  /// The log-probability, plus log(total).
-  LT_HD auto shifted(auto lane) const { return (logit(lane) - peak) * sharpness; }
-  LT_HD auto power(auto lane) const { return math::exp(shifted(lane)); }
+  /// The log-probability plus log(total), in units of `unit`.
+  LT_HD auto shifted(auto lane, real unit = 1) const { return (logit(lane) - peak) * (sharpness * unit); }
+  LT_HD auto power(auto lane) const { return math::exp2(shifted(lane, log2_e<real>)); }
   LT_HD auto weigh(auto lane) const { return powers.keep(lane, power(lane)); }
 
   LT_HD void normalise(real sum) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 #include <vector>
 #include <xsimd/xsimd.hpp>
 
@@ -15,6 +16,8 @@
 
 #if defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512VL__) && defined(__AVX512DQ__)
 #define LT_AVX512 1
+#elif defined(__AVX2__) && !defined(__AVX512F__)
+#define LT_AVX2 1
 #endif
 
 namespace lt::math::inline LT_TARGET {
@@ -30,6 +33,31 @@ struct ops<xsimd::batch<R, Arch>> {
   LT_INLINE static batch max(batch a, batch b) { return xsimd::max(a, b); }
   LT_INLINE static batch min(batch a, batch b) { return xsimd::min(a, b); }
   LT_INLINE static batch select(xsimd::batch_bool<R, Arch> mask, batch a, batch b) { return xsimd::select(mask, a, b); }
+
+  /// In float this is 2^floor(x) times a polynomial of the fraction, within 2e-7 of the truth and exact at integers.
+  LT_INLINE static batch exp2(batch x) {
+    if constexpr (std::is_same_v<R, double>) {
+      return xsimd::exp2(x);
+    } else {
+      const auto of_fraction = [](batch f) {
+        const batch high = (f * 0.0018793186F + 0.0089909956F) * f + 0.055818677F;
+        return ((high * f + 0.24015927F) * f + 0.69315171F) * f + 1.0F;
+      };
+#ifdef LT_AVX512
+      // Both instructions round down, and give what is needed for infinities and NaN.
+      const batch fraction = _mm512_maskz_reduce_ps(0xffff, x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+      return _mm512_maskz_scalef_ps(0xffff, of_fraction(fraction), x);
+#else
+      // The exponent fields 0 and 255 stand for zero and infinity. A NaN survives the clamp as its second operand.
+      const batch clamped = xsimd::min(batch(128), xsimd::max(batch(-127), x));
+      const auto field = xsimd::to_int(clamped + 127.0F);
+      const auto bits = field << 23;
+      batch scale;
+      std::memcpy(static_cast<void*>(&scale), &bits, sizeof scale);
+      return of_fraction(clamped - (xsimd::to_float(field) - 127.0F)) * scale;
+#endif
+    }
+  }
 };
 
 }  // namespace lt::math::inline LT_TARGET
@@ -55,24 +83,26 @@ LT_INLINE batch<R> iota() {
   return generate<R>([](int i) { return static_cast<R>(i); });
 }
 
+/// Combines a register's halves until one value is left. xsimd's reductions take longer, and version 8 lacks them.
+template <class Register, class Combine, std::size_t... I>
+LT_INLINE auto fold(Register v, Combine combine, std::index_sequence<I...>) {
+  constexpr std::size_t half = sizeof...(I);
+  if constexpr (half == 1) {
+    return combine(v[0], v[1]);
+  } else {
+    return fold(combine(__builtin_shufflevector(v, v, I...), __builtin_shufflevector(v, v, (half + I)...)), combine,
+                std::make_index_sequence<half / 2>());
+  }
+}
+
 template <class R>
 LT_INLINE R reduce_add(batch<R> v) {
-#if XSIMD_VERSION_MAJOR >= 9
-  return xsimd::reduce_add(v);
-#else
-  return xsimd::hadd(v);
-#endif
+  return fold(v.data, [](auto a, auto b) { return a + b; }, std::make_index_sequence<width<R> / 2>());
 }
 
 template <class R>
 LT_INLINE R reduce_max(batch<R> v) {
-#if XSIMD_VERSION_MAJOR >= 10
-  return xsimd::reduce_max(v);
-#else
-  R best = v.get(0);
-  for (int i = 1; i < width<R>; ++i) best = math::max(v.get(i), best);
-  return best;
-#endif
+  return fold(v.data, [](auto a, auto b) { return a > b ? a : b; }, std::make_index_sequence<width<R> / 2>());
 }
 
 /// One vector of columns; see lt::scalar_lane. A `Partial` lane ends a row, and touches no memory past `count` values.
@@ -93,6 +123,9 @@ struct lane {
       const __m512i words = _mm512_maskz_cvtepu16_epi32(live(), _mm256_maskz_loadu_epi16(live(), from));
       return _mm512_castsi512_ps(_mm512_maskz_slli_epi32(live(), words, 16));
     }
+#elif defined(LT_AVX2)
+    if constexpr (std::is_same_v<T, float> && std::is_same_v<R, float>) return _mm256_maskload_ps(from, live());
+    if constexpr (std::is_same_v<T, double> && std::is_same_v<R, double>) return _mm256_maskload_pd(from, live());
 #endif
     return generate<R>([&](int i) { return !Partial || i < count ? scalar_lane<R>{i}.load(from) : R(0); });
   }
@@ -115,7 +148,19 @@ struct lane {
     for (index_t i = 0; i < (Partial ? count : width<R>); ++i) scalar_lane<R>{i}.store(to, values[i]);
   }
 
-  LT_INLINE auto is(index_t column) const { return iota<R>() == value(static_cast<R>(column - col)); }
+  template <class T>
+  LT_INLINE void prefetch(const T* row) const {
+    __builtin_prefetch(row + col);
+  }
+
+  LT_INLINE auto is(index_t column) const {
+#ifdef LT_AVX512
+    const auto offset = static_cast<std::uint64_t>(column - col);
+    return xsimd::batch_bool<R>(static_cast<mask>(1U << (offset < width<R> ? offset : width<R>)));
+#else
+    return iota<R>() == value(static_cast<R>(column - col));
+#endif
+  }
 
   LT_INLINE auto bit(const std::uint32_t* words) const {
     const std::uint32_t bits = words[col / 32] >> (col % 32);
@@ -127,13 +172,21 @@ struct lane {
 
   /// `v` in the columns that the row has, and `fill` past its end.
   LT_INLINE value within_row(value v, R fill) const {
-    if constexpr (Partial) return xsimd::select(iota<R>() < value(static_cast<R>(count)), v, value(fill));
-    return v;
+    if constexpr (!Partial) return v;
+#ifdef LT_AVX512
+    return xsimd::select(xsimd::batch_bool<R>(live()), v, value(fill));
+#else
+    return xsimd::select(iota<R>() < value(static_cast<R>(count)), v, value(fill));
+#endif
   }
 
 #ifdef LT_AVX512
-  LT_INLINE auto live() const {
-    return static_cast<std::conditional_t<width<R> == 16, __mmask16, __mmask8>>(Partial ? (1U << count) - 1 : ~0U);
+  using mask = std::conditional_t<width<R> == 16, __mmask16, __mmask8>;
+  LT_INLINE mask live() const { return static_cast<mask>(Partial ? (1U << count) - 1 : ~0U); }
+#elif defined(LT_AVX2)
+  LT_INLINE __m256i live() const {
+    const __m256i words = _mm256_set1_epi32(static_cast<int>(count * 8 / width<R>));
+    return _mm256_cmpgt_epi32(words, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
   }
 #endif
 };

@@ -1,0 +1,187 @@
+#include "lt/losses.hpp"
+
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <tuple>
+#include <vector>
+
+#include "support/backend.hpp"
+#include "support/values.hpp"
+
+namespace lt::test::losses_suite {
+
+using values = std::vector<double>;
+using label_list = std::vector<label_t>;
+
+constexpr double inf = std::numeric_limits<double>::infinity();
+const double ln9 = std::log(9.0);
+
+struct batch {
+  index_t cols;
+  values student;
+  values teacher;
+  label_list labels;
+
+  index_t rows() const { return std::ssize(labels); }
+};
+
+struct outcome {
+  double loss;
+  values gradient;
+};
+
+/// Seeded logits that bf16 holds exactly, and an ignored second row.
+batch random_batch(index_t rows, index_t cols) {
+  const auto logits = [&](int seed) { return converted<double>(random_values<bf16>(rows * cols, seed, -3, 3)); };
+  batch data{cols, logits(1), logits(2), {}};
+  for (index_t row = 0; row < rows; ++row) data.labels.push_back(static_cast<label_t>((cols - 1 + row * 7) % cols));
+  if (rows > 1) data.labels[1] = ignored;
+  return data;
+}
+
+/// Runs a loss in place, on rows of `T` that have a margin which it must leave alone.
+template <class T, class B = backend, class L>
+outcome evaluate(const L& loss, const batch& data) {
+  const index_t stride = data.cols + 1;
+  values padded(data.rows() * stride, 7);
+  for (index_t i = 0; i < std::ssize(data.student); ++i) padded[i + i / data.cols] = data.student[i];
+  matrix<T, B> storage(data.rows(), stride, converted<T>(padded));
+  const auto logits = storage.view().slice_cols(0, data.cols);
+  const buffer<label_t, B> labels(data.labels);
+  loss_meter<real_t<T>, B> meter;
+  if constexpr (requires { loss.label_smoothing; }) {
+    loss(logits, labels, logits, meter);
+  } else {
+    loss(logits, matrix<T, B>(data.rows(), data.cols, converted<T>(data.teacher)), labels, logits, meter);
+  }
+  BOOST_TEST(converted<double>(to_host(storage.view().slice_cols(data.cols, 1))) == values(data.rows(), 7));
+  return {meter.take(), converted<double>(to_host(logits))};
+}
+
+auto near(double actual, double expected, double tolerance = 2e-6) {
+  return all_close(values{actual}, values{expected}, tolerance);
+}
+
+template <class T, class L>
+void check_against_plain_loops(const L& loss, const batch& data) {
+  const double tolerance = sizeof(T) == 8 ? 1e-11 : 3e-5;
+  const outcome actual = evaluate<T>(loss, data);
+  const outcome expected = evaluate<double, serial>(loss, data);
+  BOOST_TEST(near(actual.loss, expected.loss, tolerance));
+  BOOST_TEST(all_close(actual.gradient, expected.gradient, sizeof(T) == 2 ? 5e-3 : tolerance));
+}
+
+auto mentions(const char* cause) {
+  return [cause](const error& thrown) { return std::string(thrown.what()).find(cause) != std::string::npos; };
+}
+
+using stored = std::tuple<float, double, bf16>;
+
+BOOST_AUTO_TEST_SUITE(losses_on_a_backend)
+
+BOOST_AUTO_TEST_CASE(distillation_gives_the_closed_forms) {
+  const batch once{2, {0, 0}, {ln9, 0}, {0}};
+  const batch repeated{2, {0, 0, 0, 0}, {ln9, 0, ln9, 0}, {0, 1}};
+  const batch ruled_out{3, {0, 0, -inf}, {ln9, 0, -inf}, {0}};
+  for (const auto& [loss, expected] : {std::pair{distillation{}, 0.368064},
+                                       {distillation{1, divergence::reverse}, 0.510826},
+                                       {distillation{1, divergence::jensen_shannon, 0.25}, 0.071881},
+                                       {distillation{2}, 0.523248}}) {
+    for (const batch& data : {once, repeated, ruled_out}) {
+      BOOST_TEST(near(evaluate<float>(loss, data).loss, expected, 1e-5));
+    }
+    const values two = evaluate<float>(loss, once).gradient;
+    const values three = evaluate<float>(loss, ruled_out).gradient;
+    BOOST_TEST(all_close(three, values{two[0], two[1], 0}, 1e-6));
+    BOOST_TEST(three[2] == 0);
+  }
+  BOOST_TEST(all_close(evaluate<float>(distillation{2}, once).gradient, values{-0.5, 0.5}, 1e-6));
+}
+
+BOOST_AUTO_TEST_CASE(decoupled_distillation_survives_a_confident_student) {
+  const batch data{2, {200, 0}, {0, 0}, {0}};
+  const outcome target = evaluate<float>(decoupled_distillation{1, 0, 1}, data);
+  BOOST_TEST(near(target.loss, 99.306853));
+  BOOST_TEST(all_close(target.gradient, values{0.5, -0.5}, 1e-6));
+  BOOST_TEST(evaluate<float>(decoupled_distillation{0, 1, 1}, data).loss == 0);
+}
+
+BOOST_AUTO_TEST_CASE(a_class_weight_multiplies_the_row_and_the_mean_divides_by_rows) {
+  BOOST_TEST(near(evaluate<float>(focal{.class_weights = {2, 1}}, {2, {0, 0}, {}, {0}}).loss, 0.346574));
+  const outcome mean = evaluate<float>(cross_entropy{{3, 1}}, {2, values(6), {}, {0, ignored, 1}});
+  BOOST_TEST(near(mean.loss, (3 + 1) * std::log(2.0) / 2));
+  BOOST_TEST(all_close(mean.gradient, values{-0.75, 0.75, 0, 0, 0.25, -0.25}, 1e-6));
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(the_fused_loss_matches_plain_loops, T, stored) {
+  for (const auto& [rows, cols] : {std::pair{1, 2}, {37, 3}, {5, 16}, {9, 150}, {3, 2100}}) {
+    check_against_plain_loops<T>(distilled<>{}, random_batch(rows, cols));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(every_loss_matches_plain_loops) {
+  for (const index_t cols : {5, 37}) {
+    const batch data = random_batch(6, cols);
+    const class_counts counts(random_values<double>(cols, 3, 1, 500));
+    for (const double smoothing : {0.0, 0.1}) {
+      check_against_plain_loops<float>(focal{1.5, class_balanced_weights(counts), smoothing}, data);
+      check_against_plain_loops<float>(ldam{.counts = counts, .scale = 3, .label_smoothing = smoothing}, data);
+      check_against_plain_loops<float>(logit_adjusted{.counts = counts, .label_smoothing = smoothing}, data);
+      check_against_plain_loops<float>(seesaw{.counts = counts, .label_smoothing = smoothing}, data);
+    }
+    for (const bool standardise : {false, true}) {
+      check_against_plain_loops<float>(distillation{3, divergence::reverse, 0.5, standardise}, data);
+      check_against_plain_loops<float>(distillation{3, divergence::jensen_shannon, 0.3, standardise}, data);
+      check_against_plain_loops<float>(decoupled_distillation{.standardise = standardise}, data);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(one_line_takes_soft_targets_and_labels_of_any_integer_type) {
+  const test_matrix<float> logits(3, 2, {0, 1, 2, 3, 5, 4});
+  test_matrix<float> gradient(3, 2);
+  const double expected = std::log1p(std::exp(-1.0));
+  const test_buffer<std::int64_t> wide(std::vector<std::int64_t>{1, ignored, 0});
+  BOOST_TEST(near(cross_entropy{}(logits, wide, gradient), expected));
+  const auto by_label = to_host(gradient);
+  BOOST_TEST(near(cross_entropy{}(logits, test_matrix<float>(3, 2, {0, 1, 0, 0, 1, 0}), gradient), expected));
+  BOOST_TEST(all_close(to_host(gradient), by_label, 1e-6));
+  const test_matrix<float> negative(3, 2, {0, 1, 1.5, -0.5, 1, 0});
+  BOOST_CHECK_EXCEPTION(cross_entropy{}(logits, negative, gradient), value_error, mentions("soft target of row 1"));
+}
+
+BOOST_AUTO_TEST_CASE(a_label_out_of_range_throws_and_loses_nothing) {
+  test_matrix<float> logits(2, 2, {1, 2, 3, 4});
+  for (const std::int64_t label : {std::int64_t{2}, std::int64_t{-2}, std::int64_t{1} << 32}) {
+    const test_buffer<std::int64_t> labels(std::vector<std::int64_t>{0, label});
+    BOOST_CHECK_EXCEPTION(cross_entropy{}(logits, labels, logits), value_error, mentions("row 1 has label"));
+    BOOST_TEST(to_host(logits) == (std::vector<float>{1, 2, 3, 4}));
+  }
+  loss_meter<float, backend> meter;
+  cross_entropy{{1, 2}}(logits, test_buffer<label_t>(label_list{1 << 30, 0}), logits, meter);
+  BOOST_CHECK_EXCEPTION(meter.take(), value_error, mentions("row 0 has label 1073741824, but there are 2 classes"));
+  BOOST_TEST(meter.take() == 0);
+}
+
+BOOST_AUTO_TEST_CASE(the_meter_sums_weighted_losses_and_remembers_divergence) {
+  const test_buffer<label_t> label(label_list{0});
+  test_matrix<float> gradient(1, 2);
+  loss_meter<float, backend> meter;
+  const auto flag = [&] { return to_host(vector_view<const std::int32_t, backend>{meter.non_finite(), 1})[0]; };
+  cross_entropy{}(test_matrix<float>(1, 2), label, gradient, meter);
+  cross_entropy{}(test_matrix<float>(1, 2), label, gradient, meter, 3);
+  BOOST_TEST(to_host(gradient) == (std::vector<float>{-1.5, 1.5}));
+  cross_entropy{}(test_matrix<float>(1, 2), test_buffer<label_t>(label_list{ignored}), gradient, meter);
+  BOOST_TEST(to_host(gradient) == (std::vector<float>{0, 0}));
+  BOOST_TEST(near(meter.take(), 4 * std::log(2.0)));
+  BOOST_TEST((meter.take() == 0 && flag() == 0));
+  cross_entropy{}(test_matrix<float>(1, 2, {0, std::nanf("")}), label, gradient, meter);
+  BOOST_TEST(std::isnan(meter.take()));
+  cross_entropy{}(test_matrix<float>(1, 2), label, gradient, meter);
+  BOOST_TEST((std::isfinite(meter.take()) && flag() == 1));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace lt::test::losses_suite
