@@ -106,6 +106,13 @@ BOOST_AUTO_TEST_CASE(launches_beyond_the_limits_fail) {
   BOOST_CHECK_THROW((run<32, 100 * 1024>(nothing)), device_error);
 }
 
+#if __has_builtin(__builtin_clear_padding)
+BOOST_AUTO_TEST_CASE(a_kernel_cannot_hold_a_host_pointer) {
+  std::vector<float> values(1);
+  BOOST_CHECK_THROW(run([to = values.data()](int, float*) { *to = 1; }), emulator::fault);
+}
+#endif
+
 BOOST_AUTO_TEST_CASE(the_host_cannot_read_device_memory) {
   const test_buffer<int> values(1);
   const pid_t child = fork();

@@ -93,7 +93,10 @@ class scheduler {
 
   /// Continues with the first thread that can run, or with `run_block` if there is none.
   void pass_on() {
-    if (ready_warps_ == 0) return switch_to(&launcher_);
+    if (ready_warps_ == 0) {
+      switch_to(&launcher_);
+      return;
+    }
     const int warp = first_of(ready_warps_);
     here.thread = warp * 32 + first_of(ready_[warp]);
     fiber*& next = fiber_of_[here.thread];

@@ -21,6 +21,7 @@ struct fault : std::logic_error {
 struct settings {
   bool reverse;                ///< Blocks and threads run from last to first. Setting LT_EMULATOR_REVERSE turns it on.
   int last_blocks = 0;         ///< If positive, only so many blocks at the end of each grid run.
+  bool host_pointers = false;  ///< Kernels may hold them. Thrust's own allocator gives host memory here.
   index_t bank_conflicts = 0;  ///< Counts the matrices that ldmatrix could not read in one pass.
 };
 extern settings options;
@@ -77,6 +78,9 @@ bool is_allocated(const void* first, std::size_t bytes);
 
 /// Whether the address is in the range that `allocate` serves. Vectors with Thrust's own allocator lie outside it.
 bool is_device_address(const void* address);
+
+/// @throws fault if a word of the kernel is an address of host memory.
+void check_pointers(const void* kernel, std::size_t bytes);
 
 /// Calls `work` with device memory readable and writable.
 void on_device(const std::function<void()>& work);

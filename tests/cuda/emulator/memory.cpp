@@ -2,6 +2,7 @@
 // follows a device pointer crashes as it would beside a GPU.
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -18,15 +19,21 @@ namespace {
 constexpr std::size_t margin = 256;  // Poison on both sides of an allocation; also cudaMalloc's alignment.
 constexpr std::size_t poisoned_at_most = std::size_t{1} << 20;  // Huge allocations stay untouched, and so cost nothing.
 
+constexpr index_t huge_page = index_t{2} << 20;
+
 struct arena {
   std::byte* base =
       static_cast<std::byte*>(mmap(nullptr, capacity, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
   std::map<const std::byte*, std::size_t> sizes;
 
+  // Changing protection takes time for each page in use.
+  arena() { madvise(base, capacity, MADV_HUGEPAGE); }
+
   void protect(int access) const {
     if (sizes.empty()) return;
     const auto& [last, bytes] = *sizes.rbegin();
-    require<fault>(mprotect(base, last + bytes + margin - base, access) == 0, "mprotect failed");
+    const index_t length = divide_up(last + bytes + margin - base, huge_page) * huge_page;
+    require<fault>(mprotect(base, length, access) == 0, "mprotect failed");
   }
 };
 
@@ -74,6 +81,9 @@ void release(void* memory) {
     std::fprintf(stderr, "emulator: a kernel wrote outside an allocation of %zu bytes\n", bytes);
     std::abort();  // The caller is a destructor.
   });
+  const index_t first_page = divide_up(first - device().base, huge_page);
+  const index_t pages = (first + bytes - device().base) / huge_page - first_page;
+  if (pages > 0) madvise(device().base + first_page * huge_page, pages * huge_page, MADV_DONTNEED);
   device().sizes.erase(first);
 }
 
@@ -87,6 +97,18 @@ bool is_allocated(const void* first, std::size_t bytes) {
 
 bool is_device_address(const void* address) {
   return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(device().base) < capacity;
+}
+
+void check_pointers(const void* kernel, std::size_t bytes) {
+  for (std::size_t offset = 0; offset + sizeof(void*) <= bytes && !options.host_pointers; offset += sizeof(void*)) {
+    std::byte* word = nullptr;
+    std::memcpy(static_cast<void*>(&word), static_cast<const std::byte*>(kernel) + offset, sizeof word);
+    const auto address = reinterpret_cast<std::uintptr_t>(word);
+    // Small numbers are sizes. Any other number is all but certain to miss the pages that are mapped.
+    require<fault>(
+        address >> 40 == 0 || is_device_address(word) || msync(word - address % getpagesize(), 1, MS_ASYNC) != 0,
+        "a kernel holds a pointer to host memory at byte ", offset);
+  }
 }
 
 }  // namespace lt::emulator

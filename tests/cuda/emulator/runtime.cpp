@@ -47,9 +47,12 @@ void check_range(const void* first, std::size_t bytes) {
 
 void submit(cudaStream_t stream, std::function<void()> work) {
   require<fault>(stream == &only_stream, "work was given to another stream than the backend's");
-  if (capture) return capture->nodes.push_back(std::move(work));
-  finish_uploads();
-  on_device(work);
+  if (capture) {
+    capture->nodes.push_back(std::move(work));
+  } else {
+    finish_uploads();
+    on_device(work);
+  }
 }
 
 cudaError_t launch(std::function<void()> kernel, unsigned blocks, int threads, int shared_bytes, int allowed_bytes,

@@ -45,7 +45,13 @@ BOOST_AUTO_TEST_CASE(a_device_vector_picks_the_backend_and_thrust_sees_the_resul
   const thrust::device_vector<float> from(values.begin(), values.end());
   thrust::device_vector<float> to(6);
   static_assert(std::is_same_v<decltype(as_vector(from)), vector_view<const float, cuda>>);
+#ifdef LT_EMULATED
+  emulator::options.host_pointers = true;
+#endif
   lt::copy(as_matrix(from, 2, 3), as_matrix(to, 2, 3));
+#ifdef LT_EMULATED
+  emulator::options.host_pointers = false;
+#endif
   const thrust::host_vector<float> result = to;
   BOOST_TEST(std::vector<float>(result.begin(), result.end()) == values);
 }

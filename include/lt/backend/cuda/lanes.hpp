@@ -88,7 +88,7 @@ struct team {
   using real = R;
   static constexpr int warps = block_size / warp_size;
   static constexpr int max_terms = 16;
-  static constexpr int shared_bytes = max_terms * warps * sizeof(R);
+  static constexpr int shared_bytes = sizeof(R) * max_terms * warps;
 
   index_t cols;
   int size;

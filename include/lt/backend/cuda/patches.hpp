@@ -75,7 +75,7 @@ struct lattice {
   struct point {
     int y;
     int x;
-    index_t pixel;
+    std::uint32_t pixel;  ///< Modulo 2^32, so that adding a step into the image gives a true pixel number.
   };
 
   LT_HD point operator[](int i) const {
@@ -83,7 +83,7 @@ struct lattice {
     const auto image = down.divide(line.quotient);
     const int y = top + image.remainder * step;
     const int x = left + line.remainder * step;
-    return {y, x, (index_t{image.quotient} * height + y) * width + x};
+    return {y, x, (static_cast<std::uint32_t>(image.quotient) * height + y) * width + x};
   }
 };
 
@@ -107,28 +107,28 @@ struct patch_matrix {
             static_cast<int>(window_height * window_width * channels)};
   }
 
-  struct part {
-    int y;
-    int x;
-    index_t offset;
+  struct column {
+    lattice::point step;  ///< From the window's corner to the tap.
+    const bf16* first;    ///< The channel in pixel 0.
   };
 
-  LT_HD part row(int i) const {
+  LT_HD lattice::point row(int i) const {
     const auto corner = corners[i];
-    return {i < corners.points ? corner.y : -max_extent, corner.x, corner.pixel * channels.value};
+    return {i < corners.points ? corner.y : -max_extent, corner.x, corner.pixel};
   }
 
-  LT_HD part col(int j) const {
+  LT_HD column col(int j) const {
     const auto tap = channels.divide(j);
     const auto place = window_width.divide(tap.quotient);
-    const index_t pixel = index_t{place.quotient} * corners.width + place.remainder;
-    return {place.quotient, j < cols ? place.remainder : -max_extent, pixel * channels.value + tap.remainder};
+    const std::uint32_t pixel = static_cast<std::uint32_t>(place.quotient) * corners.width + place.remainder;
+    return {{place.quotient, j < cols ? place.remainder : -max_extent, pixel}, images + tap.remainder};
   }
 
-  LT_HD chunk_source at(part r, part c) const {
-    const bool valid = static_cast<unsigned>(r.y + c.y) < static_cast<unsigned>(corners.height) &&
-                       static_cast<unsigned>(r.x + c.x) < static_cast<unsigned>(corners.width);
-    return {images + (valid ? r.offset + c.offset : 0), valid};
+  LT_HD chunk_source at(lattice::point r, column c) const {
+    const bool valid = static_cast<unsigned>(r.y + c.step.y) < static_cast<unsigned>(corners.height) &&
+                       static_cast<unsigned>(r.x + c.step.x) < static_cast<unsigned>(corners.width);
+    const std::uint64_t pixel = valid ? r.pixel + c.step.pixel : 0;
+    return {c.first + pixel * static_cast<std::uint32_t>(channels.value), valid};
   }
 };
 
@@ -138,11 +138,10 @@ struct dense_matrix {
   int rows;
   int cols;
 
-  LT_HD int row(int i) const { return i; }
-  LT_HD int col(int j) const { return j; }
-  LT_HD chunk_source at(int i, int j) const {
-    const bool valid = i < rows && j < cols;
-    return {values + (valid ? index_t{i} * cols + j : 0), valid};
+  LT_HD static int row(int i) { return i; }
+  LT_HD chunk_source col(int j) const { return {values + (j < cols ? j : 0), j < cols}; }
+  LT_HD chunk_source at(int i, chunk_source top) const {
+    return {top.from + index_t{i < rows ? i : 0} * cols, top.valid && i < rows};
   }
 };
 

@@ -30,17 +30,20 @@ struct shared_tile {
     return values + offset;
   }
 
+  /// The tile from a row that is a multiple of 8, where the permutation repeats. A constant `row` costs no instruction.
+  __device__ shared_tile from(int row) const { return {values + index_t{row} * Cols}; }
+
   /// Starts this thread's share of copying the part of `matrix` whose corner is (`top`, `left`).
   template <class Matrix>
   __device__ LT_INLINE void fetch(const Matrix& matrix, int top, int left) const {
     constexpr int rows_at_once = tile_threads / chunks;
     const int col = ptx::thread() % chunks * chunk;
+    const int row = ptx::thread() / chunks;
     const auto column = matrix.col(left + col);
     LT_UNROLL
     for (int first = 0; first < Rows; first += rows_at_once) {
-      const int row = first + ptx::thread() / chunks;
-      const chunk_source source = matrix.at(matrix.row(top + row), column);
-      ptx::copy_async(at(row, col), source.from, source.valid);
+      const chunk_source source = matrix.at(matrix.row(top + first + row), column);
+      ptx::copy_async(from(first).at(row, col), source.from, source.valid);
     }
   }
 };
@@ -120,19 +123,20 @@ struct tile_product {
     ptx::sync_block();  // The sums are about to overwrite the stages.
   }
 
-  __device__ LT_INLINE static void multiply_slice(accumulators& sums, a_tile from_a, b_tile from_b, int k) {
+  __device__ LT_INLINE static void multiply_slice(accumulators& sums, a_tile left, b_tile right, int k) {
     const int id = ptx::thread() % warp_size;
     array<array<std::uint32_t, 4>, warp_rows / 16> a_parts;
     array<array<std::uint32_t, 4>, warp_cols / 16> b_parts;
     LT_UNROLL
     for (int i = 0; i < warp_rows / 16; ++i) {
       const int row = warp_top() + i * 16;
-      a_parts[i] = ptx::load_matrices<Transposed>(Transposed ? from_a.at(k + id / 16 * 8 + id % 8, row + id / 8 % 2 * 8)
-                                                             : from_a.at(row + id % 16, k + id / 16 * 8));
+      a_parts[i] =
+          ptx::load_matrices<Transposed>(Transposed ? left.from(k).at(id / 16 * 8 + id % 8, row + id / 8 % 2 * 8)
+                                                    : left.from(row).at(id % 16, k + id / 16 * 8));
     }
     LT_UNROLL
     for (int j = 0; j < warp_cols / 16; ++j) {
-      b_parts[j] = ptx::load_matrices<true>(from_b.at(k + id % 16, warp_left() + j * 16 + id / 16 * 8));
+      b_parts[j] = ptx::load_matrices<true>(right.from(k).at(id % 16, warp_left() + j * 16 + id / 16 * 8));
     }
     LT_UNROLL
     for (int i = 0; i < warp_rows / 16; ++i) {

@@ -24,7 +24,11 @@ cudaError_t allow_shared(int bytes) {
 }
 
 template <class Kernel>
-cudaError_t start(const Kernel& kernel, unsigned blocks, int shared_bytes, cudaStream_t stream) {
+cudaError_t start(Kernel kernel, unsigned blocks, int shared_bytes, cudaStream_t stream) {
+#if __has_builtin(__builtin_clear_padding)  // Padding may hold what was a pointer.
+  __builtin_clear_padding(&kernel);
+  emulator::check_pointers(&kernel, sizeof kernel);
+#endif
   return emulator::launch(kernel, blocks, Kernel::threads, shared_bytes, allowed_shared<Kernel>, stream);
 }
 
