@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "dt2/io/json.hpp"
+#include "dt2/io/progress.hpp"
 
 namespace dt2 {
 namespace {
@@ -37,6 +38,25 @@ std::string_view protocol_name(lt::scene::protocol protocol) {
 std::string json_percent(std::optional<double> share) { return share ? fmt::format("{:.6f}", 100 * *share) : "null"; }
 std::string cell(std::optional<double> share) { return share ? fmt::format("{:.2f}", 100 * *share) : "-"; }
 
+/// Where the predictions do not fit the split.
+std::vector<std::string> mismatches(const evaluation& result) {
+  std::vector<std::string> lines;
+  if (result.recall.images_without_predictions > 0) {
+    lines.push_back(fmt::format("Images without a predicted relation, which {}: {}",
+                                result.protocol == lt::scene::protocol::sgb ? "this protocol leaves out" : "score 0",
+                                result.recall.images_without_predictions));
+  }
+  if (result.foreign_images > 0) {
+    lines.push_back(
+        fmt::format("Predicted images that are not in the split, and were ignored: {}", result.foreign_images));
+  }
+  if (!result.foreign_names.empty()) {
+    lines.push_back(fmt::format("Predicted names that the data set lacks, such as {}: {}",
+                                json_quote(result.foreign_names.front()), result.foreign_names.size()));
+  }
+  return lines;
+}
+
 void print_per_class(std::ostream& out, const evaluation& result) {
   const bool trained = !result.training_rows.empty();
   const auto& rows = trained ? result.training_rows : result.recall.true_rows;
@@ -49,7 +69,7 @@ void print_per_class(std::ostream& out, const evaluation& result) {
     const lt::index_t scored = result.recall.true_rows[p];
     fmt::print(out, "\n{:>9}{:>9}", trained ? std::to_string(rows[p]) : "-", scored);
     for (const auto& at : result.recall.at) fmt::print(out, "{:>8}", scored > 0 ? cell(at.per_class[p]) : "-");
-    fmt::print(out, "   {}", result.predicates[p]);
+    fmt::print(out, "   {}", printable(result.predicates[p]));
   }
   out << '\n';
 }
@@ -133,18 +153,7 @@ void print_evaluation(std::ostream& out, const evaluation& result) {
   if (const auto absent = std::ranges::count(recall.true_rows, 0); absent > 0) {
     notes += fmt::format("Predicates without a true relation in these images, which count 0 in mR: {}\n", absent);
   }
-  if (recall.images_without_predictions > 0) {
-    notes += fmt::format("Images without a predicted relation, which {}: {}\n",
-                         result.protocol == lt::scene::protocol::sgb ? "this protocol leaves out" : "score 0",
-                         recall.images_without_predictions);
-  }
-  if (result.foreign_images > 0) {
-    notes += fmt::format("Predicted images that are not in the split, and were ignored: {}\n", result.foreign_images);
-  }
-  if (!result.foreign_names.empty()) {
-    notes += fmt::format("Predicted names that the data set lacks, such as {}: {}\n",
-                         json_quote(result.foreign_names.front()), result.foreign_names.size());
-  }
+  for (const std::string& mismatch : mismatches(result)) notes += mismatch + '\n';
   if (!notes.empty()) out << '\n' << notes;
 }
 
@@ -176,6 +185,7 @@ std::string evaluation_json(const evaluation& result, bool per_class) {
 void run_eval(const eval_options& options, std::ostream& out) {
   const evaluation result = evaluate(load_dataset(options.data), options.predictions, options.split, options.protocol);
   if (options.json) {
+    for (const std::string& mismatch : mismatches(result)) warn(mismatch);
     out << evaluation_json(result, options.per_class);
     return;
   }

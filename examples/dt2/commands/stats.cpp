@@ -185,7 +185,7 @@ void print_long_tail(std::ostream& out, const long_tail& tail, const std::vector
     }
     for (const split_summary& s : summaries) fmt::print(out, "{:>10}", (s.*tail.counts)[order[i]]);
     const std::string bar((counts[order[i]] * bar_width + most / 2) / most, '#');
-    fmt::print(out, "  {:{}}  {}\n", bar, bar_width, tail.names[order[i]]);
+    fmt::print(out, "  {:{}}  {}\n", bar, bar_width, printable(tail.names[order[i]]));
   }
 }
 

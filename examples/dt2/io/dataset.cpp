@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 #include <set>
 #include <sstream>
 
 #include "dt2/io/format.hpp"
 #include "dt2/io/json.hpp"
+#include "dt2/io/progress.hpp"
 
 namespace dt2 {
 namespace {
@@ -45,6 +47,24 @@ name_table sorted_names(const name_table& table) {
   std::vector<std::string> names = table.names();
   std::ranges::sort(names);
   return name_table(names);
+}
+
+/// Names that differ only in ASCII case, spaces or separators are distinct classes, but seldom meant to be.
+void warn_of_lookalikes(const name_table& table, const fs::path& path) {
+  std::map<std::string, std::string_view> spellings;
+  std::string first;
+  int count = 0;
+  for (const std::string& name : table.names()) {
+    std::string plain;
+    for (const unsigned char c : name) {
+      if (!std::isspace(c) && c != '.' && c != '_' && c != '-') plain += static_cast<char>(std::tolower(c));
+    }
+    const auto [other, fresh] = spellings.emplace(plain, name);
+    if (!fresh && count++ == 0) first = json_quote(other->second) + " and " + json_quote(name);
+  }
+  if (count == 0) return;
+  warn(fmt::format("{}: {} look alike, but count as two classes{}", path.string(), first,
+                   count > 1 ? fmt::format("; there are {} such pairs", count) : ""));
 }
 
 /// A name outside the declared vocabulary would change what mean recall divides by, and is most often a typing error.
@@ -146,6 +166,8 @@ dataset load_dataset(const data_location& where) {
     vocabulary sorted{sorted_names(data.names.entities), sorted_names(data.names.predicates)};
     for (data_split& split : data.splits) relabel(split.scenes, data.names, sorted);
     data.names = std::move(sorted);
+    warn_of_lookalikes(data.names.entities, where.path);
+    warn_of_lookalikes(data.names.predicates, where.path);
   }
   return data;
 }

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <utility>
 
 #include "dt2/io/json_parser.hpp"
 #include "dt2/io/limits.hpp"
@@ -15,6 +15,10 @@ std::string json_quote(std::string_view text) {
   simdjson::builder::string_builder out(text.size() + 2);
   out.escape_and_append_with_quotes(text);
   return std::string(out.view().value());
+}
+
+std::string printable(std::string_view name) {
+  return std::ranges::any_of(name, [](unsigned char c) { return c < ' '; }) ? json_quote(name) : std::string(name);
 }
 
 std::string to_json_list(std::span<const std::string> items) {
@@ -57,14 +61,15 @@ bool looks_like(std::string_view written, std::string_view key) {
 }
 
 /// Reads all of a value, which makes the lazy parser stop at the first fault in it.
-void walk(simdjson::ondemand::value v) {
+void walk(simdjson::ondemand::value v, std::size_t depth) {
   using simdjson::ondemand::json_type;
+  if (depth > limits::nesting) return;
   switch (v.type()) {
     case json_type::array:
-      for (auto item : v.get_array()) walk(item.value());
+      for (auto item : v.get_array()) walk(item.value(), depth + 1);
       break;
     case json_type::object:
-      for (auto field : v.get_object()) walk(field.value().value());
+      for (auto field : v.get_object()) walk(field.value().value(), depth + 1);
       break;
     case json_type::string:
       static_cast<void>(v.get_string().value());
@@ -85,7 +90,7 @@ std::string locate_fault(std::string_view text) {
   const char* position = nullptr;
   if (lazy.iterate(padded).get(document) != simdjson::SUCCESS) return {};
   try {
-    walk(document.get_value());
+    walk(document.get_value(), 1);
   } catch (const simdjson::simdjson_error& error) {
     if (error.error() == simdjson::INCOMPLETE_ARRAY_OR_OBJECT) return {};
   }
@@ -105,13 +110,7 @@ std::string locate_fault(std::string_view text) {
   if (error == simdjson::NUMBER_ERROR || error == simdjson::BIGINT_ERROR) {
     fail("a number is malformed, too large or not finite", locate_fault(text));
   }
-  // Where the strict parser met its first fault, the lazy one may read on, into nesting without limit.
-  const auto deeper = [](std::int64_t depth, char c) {
-    return std::cmp_greater(depth, limits::nesting) ? depth : depth + (c == '[' || c == '{') - (c == ']' || c == '}');
-  };
-  const bool shallow =
-      std::cmp_less_equal(std::accumulate(text.begin(), text.end(), std::int64_t{0}, deeper), limits::nesting);
-  const std::string where = shallow ? locate_fault(text) : "";
+  const std::string where = locate_fault(text);
   if (where.find("\"NaN") != std::string::npos || where.find("Infinity") != std::string::npos) {
     fail("a number is not finite", where);
   }

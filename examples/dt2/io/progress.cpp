@@ -12,6 +12,8 @@
 
 namespace dt2 {
 
+void warn(std::string_view text) { std::cerr << fmt::format("dt2: warning: {}\n", text); }
+
 struct progress::state {
   using clock = std::chrono::steady_clock;
 

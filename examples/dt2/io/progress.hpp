@@ -3,8 +3,12 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 
 namespace dt2 {
+
+/// One line on standard error about something that the user may not have meant.
+void warn(std::string_view text);
 
 /// Shows how far a job is, and the time left, on standard error: a bar on a terminal, and otherwise a plain line every
 /// ten seconds and one at the end. Any thread may call it; a tick that draws nothing only counts and reads the clock.
