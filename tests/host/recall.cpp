@@ -1,0 +1,171 @@
+#include "lt/scene/recall.hpp"
+
+#include <boost/test/unit_test.hpp>
+#include <map>
+
+#include "lt/core/random.hpp"
+
+namespace lt::test::recall_suite {
+
+using scene::graph;
+using scene::relation;
+
+/// `count` entities of label 0, far apart.
+graph spread(int count, std::vector<relation> relations) {
+  graph g{.relations = std::move(relations)};
+  for (int i = 0; i < count; ++i) g.entities.push_back({0, {100.0 * i, 0, 100.0 * i + 9, 9}});
+  return g;
+}
+
+scene::recall_report score(const std::vector<std::pair<graph, graph>>& images, label_t predicates,
+                           const scene::recall_options& options = {},
+                           const std::optional<scene::training_statistics>& training = {}) {
+  scene::recall_scorer scorer(predicates, options, training);
+  for (const auto& [truth, predicted] : images) scorer.add(truth, predicted);
+  return scorer.report();
+}
+
+/// Few labels, places and scores, so that ties, duplicates and near misses are common.
+graph random_graph(random_key key, int most_relations) {
+  std::uint64_t position = 0;
+  const auto below = [&](int n) { return static_cast<int>(philox(key, position++)[0] % n); };
+  graph g;
+  const int count = 1 + below(5);
+  for (int i = 0; i < count; ++i) {
+    const double x = 2 * below(4);
+    g.entities.push_back({below(2), {x, 0, x + 8, 8}});
+  }
+  for (int i = below(most_relations); i > 0; --i) {
+    g.relations.push_back({below(count), below(3), below(count), 0.25 * below(4)});
+  }
+  return g;
+}
+
+/// R@K and mR@K straight from their definitions.
+std::pair<double, double> by_definition(const std::vector<std::pair<graph, graph>>& images, index_t k,
+                                        bool constrained) {
+  std::map<label_t, std::vector<double>> recalls;  // Under -1, of all predicates together.
+  for (const auto& [truth, predicted] : images) {
+    std::vector<relation> ranked = predicted.relations;
+    std::ranges::stable_sort(ranked, std::greater{}, &relation::score);
+    std::vector<relation> kept;
+    std::set<std::pair<int, int>> pairs;
+    for (const relation& r : ranked) {
+      if (std::ssize(kept) < k && (pairs.emplace(r.subject, r.object).second || !constrained)) kept.push_back(r);
+    }
+    std::map<label_t, std::pair<double, double>> tally;
+    for (const relation& row : truth.relations) {
+      bool hit = false;
+      for (const relation& r : kept) {
+        // Boxes 9 wide overlap by half when they are at most 3 apart.
+        const auto same = [](const scene::entity& a, const scene::entity& b) {
+          return a.label == b.label && std::abs(a.bounds.x1 - b.bounds.x1) <= 3;
+        };
+        hit |= r.predicate == row.predicate && same(truth.entities[row.subject], predicted.entities[r.subject]) &&
+               same(truth.entities[row.object], predicted.entities[r.object]);
+      }
+      for (const label_t p : {-1, row.predicate}) tally[p] = {tally[p].first + hit, tally[p].second + 1};
+    }
+    for (const auto& [p, counts] : tally) recalls[p].push_back(counts.first / counts.second);
+  }
+  const auto mean = [&](label_t p) {
+    return std::accumulate(recalls[p].begin(), recalls[p].end(), 0.0) / static_cast<double>(recalls[p].size());
+  };
+  return {mean(-1), (mean(0) + mean(1) + mean(2)) / 3};
+}
+
+BOOST_AUTO_TEST_SUITE(recall, *boost::unit_test::tolerance(1e-12))
+
+BOOST_AUTO_TEST_CASE(agrees_with_the_definition) {
+  std::vector<std::pair<graph, graph>> images;
+  images.reserve(400);
+  for (std::uint64_t i = 0; i < 400; ++i) images.emplace_back(random_graph({i, 0}, 8), random_graph({i, 1}, 40));
+  const scene::recall_report report = score(images, 3, {.ks = {5, 1, 20}});
+  for (const scene::recall_at& at : report.at) {
+    const auto [r, mean_r] = by_definition(images, at.k, true);
+    const auto [ng_r, ng_mean_r] = by_definition(images, at.k, false);
+    BOOST_TEST(at.recall == r);
+    BOOST_TEST(at.mean_recall == mean_r);
+    BOOST_TEST(at.f == 2 / (1 / r + 1 / mean_r));
+    BOOST_TEST(at.ng_recall == ng_r);
+    BOOST_TEST(at.ng_mean_recall == ng_mean_r);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(images_weigh_alike_and_absent_classes_count_zero) {
+  const graph one = spread(2, {{0, 0, 1}});
+  const graph nine = spread(2, std::vector<relation>(9, {0, 1, 1}));
+  const scene::recall_report report = score({{one, one}, {nine, one}, {spread(2, {}), one}}, 4);
+  BOOST_TEST(report.images == 2);
+  BOOST_TEST(report.at_k(50).recall == 0.5);
+  BOOST_TEST(report.at_k(50).mean_recall == 0.25);
+  BOOST_TEST(report.at_k(50).per_class == (std::vector<double>{1, 0, 0, 0}));
+  BOOST_TEST(report.true_rows == (std::vector<index_t>{1, 9, 0, 0}));
+  BOOST_TEST((!report.at_k(50).zero_shot && !report.at_k(50).head));
+}
+
+BOOST_AUTO_TEST_CASE(overlap_adds_one_and_half_is_enough) {
+  BOOST_TEST(scene::overlap({0, 0, 9, 9}, {0, 0, 9, 4}) == 0.5);
+  BOOST_TEST(scene::overlap({3, 3, 3, 3}, {3, 3, 3, 3}) == 1.0);
+  BOOST_TEST(scene::overlap({0, 0, 1, 1}, {5, 5, 6, 6}) == 0.0);
+  const graph truth = spread(2, {{0, 0, 1}});
+  for (const auto& [bottom, expected] : {std::pair{4.0, 1.0}, {3.99, 0.0}}) {
+    graph predicted = truth;
+    predicted.entities[1].bounds.y2 = bottom;
+    const scene::recall_report report = score({{truth, predicted}}, 1);
+    BOOST_TEST(report.at[0].recall == expected);
+    BOOST_TEST(!report.entity_accuracy);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(an_unknown_predicate_takes_a_place_and_a_null_one_does_not) {
+  const graph truth = spread(2, {{0, 0, 1}, {1, scene::unlabelled, 0}});
+  BOOST_TEST(score({{truth, spread(2, {{0, 9, 1}, {0, 0, 1}})}}, 1).at[0].recall == 0.0);
+  BOOST_TEST(score({{truth, spread(2, {{0, scene::unlabelled, 1}, {0, 0, 1}})}}, 1).at[0].recall == 1.0);
+}
+
+BOOST_AUTO_TEST_CASE(the_protocols_differ_on_images_without_predictions) {
+  const graph truth = spread(2, {{0, 0, 1}});
+  for (const auto& [rules, expected] : {std::pair{scene::protocol::standard, 0.5}, {scene::protocol::sgb, 1.0}}) {
+    const scene::recall_report report = score({{truth, truth}, {truth, {}}}, 1, {.rules = rules});
+    BOOST_TEST(report.images_without_predictions == 1);
+    BOOST_TEST(report.at[0].recall == expected);
+    BOOST_TEST(report.at[0].mean_recall == expected);
+    BOOST_TEST(report.entity_accuracy.value_or(-1) == expected);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(thirds_of_fifty_are_16_17_17) {
+  // Predicate p has p training rows, so 0 is unseen. The rarest of each third is recalled.
+  scene::training_statistics training;
+  std::vector<std::pair<graph, graph>> images;
+  for (label_t p = 0; p < 50; ++p) {
+    training.add(spread(2, std::vector<relation>(p, {0, p, 1})));
+    images.emplace_back(spread(2, {{0, p, 1}}), spread(2, {{0, p, p % 17 == 0}}));
+  }
+  const scene::recall_at at = score(images, 50, {}, training).at[0];
+  BOOST_TEST(at.head.value_or(-1) == 1.0 / 16);
+  BOOST_TEST(at.middle.value_or(-1) == 1.0 / 17);
+  BOOST_TEST(at.tail.value_or(-1) == 1.0 / 17);
+  BOOST_TEST(at.zero_shot.value_or(-1) == 1.0);
+}
+
+BOOST_AUTO_TEST_CASE(bad_graphs_throw_and_count_nothing) {
+  BOOST_CHECK_THROW(scene::recall_scorer(0), value_error);
+  BOOST_CHECK_THROW(scene::recall_scorer(1, {.ks = {0}}), value_error);
+  scene::recall_scorer scorer(1);
+  const graph good = spread(2, {{0, 0, 1}});
+  graph unnamed = good;
+  unnamed.entities[0].label = scene::unlabelled;
+  for (const graph& bad : {spread(2, {{0, 0, 2}}), spread(2, {{0, 0, 1, NAN}}), unnamed}) {
+    BOOST_CHECK_THROW(scorer.add(good, bad), value_error);
+    BOOST_CHECK_THROW(scorer.add(bad, good), value_error);
+  }
+  BOOST_CHECK_THROW(scorer.add(spread(2, {{0, 1, 1}}), good), value_error);
+  BOOST_TEST(scorer.report().images == 0);
+  BOOST_CHECK_THROW(scorer.report().at_k(7), value_error);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace lt::test::recall_suite
