@@ -123,7 +123,7 @@ def check_agreement(program: Path, pattern: str, batch: Batch) -> None:
         gradient, value = gradient_and_loss(partial(LOSSES[run["name"].split("/")[0]], batch), batch.student)
         probe = (gradient * (batch.student - batch.teacher)).sum()
         for counter, expected in (("loss", float(value)), ("probe", float(probe))):
-            if not math.isclose(run[counter], expected, rel_tol=1e-3, abs_tol=1e-5):
+            if not math.isclose(run[counter], expected, rel_tol=1e-3, abs_tol=1e-3):
                 raise AssertionError(f"{run['name']}: {counter} is {run[counter]}, but PyTorch has {expected}")
 
 

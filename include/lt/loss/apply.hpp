@@ -68,6 +68,18 @@ struct count_rows {
   }
 };
 
+/// A team that calls `fetch(lane)` during its sums. They are busy with exponentials, which hides the wait for memory.
+template <class Team, class Fetch>
+struct fetching_team : Team {
+  Fetch fetch;
+  LT_HD auto sums(auto f) const {
+    return Team::sums([&](auto lane) {
+      fetch(lane);
+      return f(lane);
+    });
+  }
+};
+
 template <class Formula, class T, class B>
 struct loss_rows {
   using real = real_t<T>;
@@ -83,10 +95,20 @@ struct loss_rows {
     real value = 0;
     if (label >= 0 && label < gradient.cols) {
       const real factor = *scale;
-      formula(row, label, team, [&](real loss, const auto& derivative) {
-        team.each([&](auto lane) { lane.store(out, derivative(lane) * factor); });
-        value = loss;
-      });
+      const auto fetch = [&]([[maybe_unused]] auto lane) {
+        if constexpr (requires {
+                        lane.prefetch(out);
+                        formula.prefetch(row, lane);
+                      }) {
+          lane.prefetch(out);
+          formula.prefetch(row, lane);
+        }
+      };
+      formula(row, label, fetching_team<decltype(team), decltype(fetch)>{team, fetch},
+              [&](real loss, const auto& derivative) {
+                team.each([&](auto lane) { lane.store(out, derivative(lane) * factor); });
+                value = loss;
+              });
     } else {
       team.each([&](auto lane) { lane.store(out, typename decltype(lane)::value(0)); });
     }

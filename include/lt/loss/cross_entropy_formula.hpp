@@ -104,17 +104,20 @@ struct cross_entropy_formula {
   Adjustment adjust;
   Penalty penalty;
 
+  LT_HD void prefetch(index_t row, auto lane) const { lane.prefetch(logits[row]); }
+
   LT_HD void operator()(index_t row, label_t label, auto team, auto finish) const {
     const row_target<T> target{label, soft.data != nullptr ? soft[row] : nullptr};
     auto p = make_softmax(team, 0, adjust(team, logits[row], target));
     // Read before the reductions: after them, another member may be overwriting the logits with their gradient.
     const real own_logit = p.logit(scalar_lane<real>{label});
     p.sharpness = sharpness;
-    p.peak = row_max(team, p.logit);
-    p.normalise(row_sum(team, [&](auto lane) {
-      fetch_next(lane, logits, row);
-      return p.weigh(lane);
-    }));
+    p.origin = own_logit;
+    for (bool guess = sharpness <= 1;; guess = false) {
+      if (!guess) p.origin = row_max(team, p.logit);
+      p.normalise(row_sum(team, [&](auto lane) { return p.weigh(lane); }));
+      if (!guess || p.moderate()) break;
+    }
     const real log_total = math::log(p.total);
 
     // Each class's loss, and its pull: minus the derivative of that by its log-probability.
@@ -128,7 +131,7 @@ struct cross_entropy_formula {
     array<real, 2> sums{};
     if (one_hot) {
       const real weight = weights != nullptr ? weights[label] : 1;
-      const real log_p = (own_logit - p.peak) * sharpness - log_total;
+      const real log_p = (own_logit - p.origin) * sharpness - log_total;
       const auto cost = penalty(log_p, std::is_same_v<Penalty, log_penalty> ? 0 : math::exp(log_p));
       sums = {times_or_zero(weight, cost[0]), weight * cost[1]};
     } else {

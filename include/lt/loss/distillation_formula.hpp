@@ -73,24 +73,28 @@ struct softmax_pair {
   real log_ratio;  ///< Of q's total to p's.
   real rough_kl;
 
-  /// `logit(row)` gives the function of the lane to take the softmax of. `meanwhile(lane)` joins the longest pass.
+  /// `logit(row)` gives the function of the lane to take the softmax of. Its first origin is at `guess_column`.
   template <class T>
-  LT_HD softmax_pair(Team team, tempered_row<T> first, tempered_row<T> second, auto logit, auto meanwhile)
+  LT_HD softmax_pair(Team team, tempered_row<T> first, tempered_row<T> second, auto logit, index_t guess_column)
       : p{logit(first.logits), memo<Team>(team, 1)}, q{logit(second.logits), memo<Team>(team, 2)} {
-    const auto peaks = team.maxima([&](auto lane) { return array{p.logit(lane), q.logit(lane)}; });
-    p.peak = peaks[0];
-    q.peak = peaks[1];
     p.sharpness = first.sharpness;
     q.sharpness = second.sharpness;
-    const auto sums = team.sums([&](auto lane) {
-      meanwhile(lane);
-      const auto a = p.shifted(lane, log2_e<real>);
-      const auto b = q.shifted(lane, log2_e<real>);
-      const auto power = p.powers.keep(lane, math::exp2(a));
-      return array{power, q.powers.keep(lane, math::exp2(b)), power * (a - b)};
-    });
-    p.normalise(sums[0]);
-    q.normalise(sums[1]);
+    array origins{p.logit(scalar_lane<real>{guess_column}), q.logit(scalar_lane<real>{guess_column})};
+    array<real, 3> sums;
+    for (bool guess = true;; guess = false) {
+      if (!guess) origins = team.maxima([&](auto lane) { return array{p.logit(lane), q.logit(lane)}; });
+      p.origin = origins[0];
+      q.origin = origins[1];
+      sums = team.sums([&](auto lane) {
+        const auto a = p.shifted(lane, log2_e<real>);
+        const auto b = q.shifted(lane, log2_e<real>);
+        const auto power = p.powers.keep(lane, math::exp2(a));
+        return array{power, q.powers.keep(lane, math::exp2(b)), power * (a - b)};
+      });
+      p.normalise(sums[0]);
+      q.normalise(sums[1]);
+      if (!guess || (p.moderate() && q.moderate())) break;
+    }
     log_ratio = math::log(q.total * p.inverse_total);
     rough_kl = sums[2] * p.inverse_total * (1 / log2_e<real>)+log_ratio;
   }
@@ -105,9 +109,9 @@ struct softmax_pair {
   }
 };
 
-template <class Team, class T, class Logit, class Meanwhile>
-LT_HD auto compare_rows(Team team, tempered_row<T> first, tempered_row<T> second, Logit logit, Meanwhile meanwhile) {
-  return softmax_pair<Team, decltype(logit(first.logits))>(team, first, second, logit, meanwhile);
+template <class Team, class T, class Logit>
+LT_HD auto compare_rows(Team team, tempered_row<T> first, tempered_row<T> second, Logit logit, index_t guess_column) {
+  return softmax_pair<Team, decltype(logit(first.logits))>(team, first, second, logit, guess_column);
 }
 
 // A comparison finishes with the divergence of two rows, and `factor` times its derivative by the student's logits.
@@ -118,11 +122,11 @@ struct whole_divergence {
   R share;  ///< The teacher's.
 
   template <class T>
-  LT_HD void operator()(auto team, tempered_row<T> teacher, tempered_row<T> student, label_t, R factor, auto meanwhile,
+  LT_HD void operator()(auto team, tempered_row<T> teacher, tempered_row<T> student, label_t label, R factor,
                         auto finish) const {
     const bool reverse = kind == divergence::reverse;
     const auto whole = [](const T* z) { return [z](auto lane) { return lane.load(z); }; };
-    const auto rows = compare_rows(team, reverse ? student : teacher, reverse ? teacher : student, whole, meanwhile);
+    const auto rows = compare_rows(team, reverse ? student : teacher, reverse ? teacher : student, whole, label);
     // The mixture m, log(p / m) and log(q / m). Dividing the larger of p and q by m keeps the logarithm finite.
     const auto mix = [&](auto lane) {
       const auto p = rows.p.probability(lane);
@@ -161,12 +165,12 @@ struct decoupled_divergence {
 
   /// The split of a row into its true class and the rest.
   struct split {
-    R lead;  ///< Of the true class's sharpened logit over the largest other.
+    R lead;  ///< Of the true class's sharpened logit over the origin of the others.
     R total;
     R own;
     R rest;
 
-    LT_HD split(R logit, const auto& others) : lead((logit - others.peak) * others.sharpness) {
+    LT_HD split(R logit, const auto& others) : lead((logit - others.origin) * others.sharpness) {
       const R smaller = math::exp(-math::abs(lead));
       own = lead > 0 ? 1 : smaller;
       rest = (lead > 0 ? smaller : 1) * others.total;
@@ -178,7 +182,7 @@ struct decoupled_divergence {
 
   template <class T>
   LT_HD void operator()(auto team, tempered_row<T> teacher, tempered_row<T> student, label_t label, R factor,
-                        auto meanwhile, auto finish) const {
+                        auto finish) const {
     const scalar_lane<R> own{label};
     const array logits{own.load(teacher.logits), own.load(student.logits)};
     // Not -inf, so that the softmax exists even if every other class is ruled out.
@@ -188,13 +192,13 @@ struct decoupled_divergence {
         return math::select(lane.is(label), lane_value<decltype(lane)>(left_out), lane.load(z));
       };
     };
-    const auto rest = compare_rows(team, teacher, student, others, meanwhile);
+    const auto rest = compare_rows(team, teacher, student, others, label == 0 ? team.cols - 1 : 0);
     const split p(logits[0], rest.p);
     const split q(logits[1], rest.q);
     const R log_ratio = math::log(q.total / p.total);
     const R own_gap = math::min(p.lead, 0) - math::min(q.lead, 0) + log_ratio;
     const R rest_gap = math::max(q.lead, 0) - math::max(p.lead, 0) + log_ratio - rest.log_ratio;
-    const R weight = rest.p.peak == left_out ? 0 : other_weight;
+    const R weight = rest.p.origin == left_out ? 0 : other_weight;
     const R value =
         times_or_zero(target_weight, kl_term<R>(p.own, q.own, own_gap) + kl_term<R>(p.rest, q.rest, rest_gap)) +
         times_or_zero(weight, rest.kl(team));
@@ -220,6 +224,11 @@ struct distillation_formula {
   bool standardise;
   Comparison compare;
 
+  LT_HD void prefetch(index_t row, auto lane) const {
+    lane.prefetch(student[row]);
+    lane.prefetch(teacher[row]);
+  }
+
   LT_HD void operator()(index_t row, label_t label, auto team, auto finish) const {
     tempered_row<T> taught{teacher[row], coldness};
     tempered_row<T> own{student[row], coldness};
@@ -229,11 +238,7 @@ struct distillation_formula {
       own.sharpness *= moments.inverse_deviation;
       taught.sharpness *= row_moments<real>::of(team, taught.logits).inverse_deviation;
     }
-    const auto fetch = [&](auto lane) {
-      fetch_next(lane, teacher, row);
-      fetch_next(lane, student, row);
-    };
-    compare(team, taught, own, label, factor, fetch, [&](real value, const auto& derivative) {
+    compare(team, taught, own, label, factor, [&](real value, const auto& derivative) {
       // The deviation takes out the part of the gradient that would only stretch the row.
       const auto direction = [&](auto lane) { return moments.standardised(lane.load(own.logits)); };
       const auto along = [&](auto lane) { return derivative(lane) * direction(lane); };
@@ -250,7 +255,10 @@ struct distillation_formula {
 template <class First, class Second>
 struct sum_formula {
   First first;
-  Second second;
+  Second second;  ///< Reads all that the first does.
+
+  LT_HD void prefetch(index_t row, auto lane) const { second.prefetch(row, lane); }
+
   LT_HD void operator()(index_t row, label_t label, auto team, auto finish) const {
     first(row, label, team, [&](auto a, const auto& da) {
       second(row, label, team,

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "lt/core/lane.hpp"
-#include "lt/core/view.hpp"
 
 namespace lt::inline LT_TARGET::kernel {
 
@@ -16,14 +15,6 @@ inline constexpr R tiny = sizeof(R) == 8 ? static_cast<R>(2.2250738585072014e-30
 
 template <class R>
 inline constexpr R log2_e = static_cast<R>(1.4426950408889634);
-
-/// Starts loading a lane of the next row, where lanes can. Called from the pass that is busy with exponentials, it
-/// hides the wait for memory.
-template <class Lane, class T, class B>
-LT_HD LT_INLINE void fetch_next([[maybe_unused]] Lane lane, [[maybe_unused]] const matrix_view<T, B>& values,
-                                [[maybe_unused]] index_t row) {
-  if constexpr (requires { lane.prefetch(values.data); }) lane.prefetch(values[row + 1 < values.rows ? row + 1 : row]);
-}
 
 /// a * b, except that a = 0 gives 0 whatever b is: the convention 0 log 0 = 0.
 template <class V>
@@ -49,21 +40,27 @@ struct memo<Team> {
   LT_HD auto recall(auto lane, auto) const { return lane.at(row); }
 };
 
-/// The softmax of `sharpness * logit(lane)` over a row. Set `peak`, then pass the row's sum of `weigh` to `normalise`.
+/// The softmax of `sharpness * logit(lane)` over a row, once `normalise` has had the row's sum of `weigh`.
+///
+/// Any origin gives the same softmax, and the usual one, the largest logit, costs a pass. So formulas first try a logit
+/// that is at hand, which makes the sum at least 1, and look for the largest only if the sum is not `moderate`.
 template <class Team, class Logit>
 struct softmax {
   using real = typename Team::real;
   Logit logit;
   memo<Team> powers;
-  real peak = 0;  ///< The largest logit.
+  real origin = 0;
   real sharpness = 1;
   real total = 0;
   real inverse_total = 0;
 
   /// The log-probability plus log(total), in units of `unit`.
-  LT_HD auto shifted(auto lane, real unit = 1) const { return (logit(lane) - peak) * (sharpness * unit); }
+  LT_HD auto shifted(auto lane, real unit = 1) const { return (logit(lane) - origin) * (sharpness * unit); }
   LT_HD auto power(auto lane) const { return math::exp2(shifted(lane, log2_e<real>)); }
   LT_HD auto weigh(auto lane) const { return powers.keep(lane, power(lane)); }
+
+  /// Whether the exponents were small enough to keep their digits.
+  LT_HD bool moderate() const { return total < real(0x1p32); }
 
   LT_HD void normalise(real sum) {
     total = sum;

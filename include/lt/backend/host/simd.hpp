@@ -88,7 +88,10 @@ template <class Register, class Combine, std::size_t... I>
 LT_INLINE auto fold(Register v, Combine combine, std::index_sequence<I...>) {
   constexpr std::size_t half = sizeof...(I);
   if constexpr (half == 1) {
-    return combine(v[0], v[1]);
+    return combine(v, __builtin_shufflevector(v, v, 1, 0))[0];
+  } else if constexpr (sizeof v == 16) {
+    const Register pairs = combine(v, __builtin_shufflevector(v, v, 2, 3, 0, 1));
+    return combine(pairs, __builtin_shufflevector(pairs, pairs, 1, 0, 3, 2))[0];
   } else {
     return fold(combine(__builtin_shufflevector(v, v, I...), __builtin_shufflevector(v, v, (half + I)...)), combine,
                 std::make_index_sequence<half / 2>());
@@ -148,9 +151,11 @@ struct lane {
     for (index_t i = 0; i < (Partial ? count : width<R>); ++i) scalar_lane<R>{i}.store(to, values[i]);
   }
 
+  /// Starts moving the memory a page past this lane into the second-level cache. It need not exist.
   template <class T>
   LT_INLINE void prefetch(const T* row) const {
-    __builtin_prefetch(row + col);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not be advanced past its array.
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(row + col) + 4096), 0, 2);
   }
 
   LT_INLINE auto is(index_t column) const {
