@@ -41,7 +41,7 @@ struct scatter_rows {
   matrix_view<R, B> to;
   LT_HD void operator()(index_t group, auto team) const {
     for (index_t i = 0; i < from.rows; ++i) {
-      if (rows[i] % B::concurrency != group) continue;
+      if (rows[i] < 0 || rows[i] % B::concurrency != group) continue;
       R* sum = to[rows[i]];
       team.each([&](auto lane) { lane.store(sum, lane.load(sum) + lane.load(from[i])); });
     }
@@ -80,7 +80,8 @@ void gather(matrix_view<From, B> from, vector_view<I, B> rows, matrix_view<To, B
                               kernel::gather_rows<const From, To, std::remove_const_t<I>, B>{from, rows.data, to});
 }
 
-/// Row rows[i] of `to` += row i of `from`, in the order of i: the gradient of gather. Deterministic on every backend.
+/// Row rows[i] of `to` += row i of `from`, in the order of i: the gradient of gather. Negative rows are skipped.
+/// Deterministic on every backend.
 template <class From, class I, class R, Backend B>
 void scatter_add(matrix_view<From, B> from, vector_view<I, B> rows, matrix_view<R, B> to) {
   require<shape_error>(rows.size == from.rows && from.cols == to.cols, "scatter_add: ", rows.size, " indices for ",

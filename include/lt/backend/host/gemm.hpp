@@ -9,11 +9,20 @@
 
 #include "lt/core/backend.hpp"
 
+// Without wide vectors at compile time BLAS is faster at every size, since it picks its kernels at run time.
+#if defined(__AVX2__) && defined(__FMA__) && !defined(__CUDACC__)
+#define LT_SMALL_GEMM 1
+#include "lt/backend/host/small_gemm.hpp"
+#endif
+
 namespace lt::inline LT_TARGET {
 
 struct host_gemm {
   template <class R, class B>
   static void run(matrix_view<const R, B> a, matrix_view<const R, B> b, matrix_view<R, B> c, gemm_options<R> how) {
+#ifdef LT_SMALL_GEMM
+    if (small_gemm::suits(b)) return small_gemm::run(a, b, c, how);
+#endif
     if (how.bias != nullptr) {
       for (index_t i = 0; i < c.rows; ++i) {
         for (index_t j = 0; j < c.cols; ++j) c[i][j] = how.bias[j] + (how.accumulate ? c[i][j] : 0);

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cmath>
+#include <string>
+
+#include "lt/core/backend.hpp"
+#include "lt/nn/parameters.hpp"
+
+namespace lt::nn::inline LT_TARGET {
+namespace kernel {
+
+template <class R, class B>
+struct row_terms {
+  matrix_view<const R, B> x;
+  LT_HD auto operator()(index_t row, auto lane) const { return array{lane.load(x[row])}; }
+};
+
+template <class R>
+struct keep_sum {
+  R* out;
+  LT_HD void operator()(index_t col, array<R, 1> sums) const { out[col] = sums[0]; }
+};
+
+}  // namespace kernel
+
+/// The gradients of y = x * weights + bias for the weights and the bias.
+template <class R, Backend B>
+void linear_gradients(std::type_identity_t<matrix_view<const R, B>> x, std::type_identity_t<matrix_view<const R, B>> dy,
+                      matrix_view<R, B> weights, R* bias) {
+  gemm(x, dy, weights, {.transpose_a = true});
+  B::template column_sums<R>(dy.rows, dy.cols, kernel::row_terms<R, B>{dy}, kernel::keep_sum<R>{bias});
+}
+
+/// y = x * weight + bias, for any number of rows. It starts as PyTorch's Linear does.
+template <class R, Backend B>
+class linear {
+ public:
+  linear() = default;
+  linear(parameters<R, B>& all, const std::string& name, index_t inputs, index_t outputs)
+      : inputs_(inputs), outputs_(outputs) {
+    const double spread = 1 / std::sqrt(static_cast<double>(inputs));
+    weight_ = all.declare(name + ".weight", {.shape = {outputs, inputs}, .spread = spread, .output_last = true});
+    bias_ = all.declare(name + ".bias", {.shape = {outputs}, .spread = spread});
+  }
+
+  /// Inputs x outputs.
+  matrix_view<R, B> weight() const { return {weight_.value(), inputs_, outputs_}; }
+  R* bias() const { return bias_.value(); }
+
+  void forward(matrix_view<const R, B> x, matrix_view<R, B> y) const { gemm(x, weight(), y, {.bias = bias()}); }
+
+  /// Sets the gradients of the parameters, and then `dx` if it is given. `dx` may be `x`.
+  void backward(matrix_view<const R, B> x, matrix_view<const R, B> dy, matrix_view<R, B> dx = {}) const {
+    linear_gradients(x, dy, matrix_view<R, B>{weight_.gradient(), inputs_, outputs_}, bias_.gradient());
+    if (dx.data != nullptr) gemm(dy, weight(), dx, {.transpose_b = true});
+  }
+
+ private:
+  index_t inputs_ = 0;
+  index_t outputs_ = 0;
+  parameter<R, B> weight_, bias_;
+};
+
+}  // namespace lt::nn::inline LT_TARGET

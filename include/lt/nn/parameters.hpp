@@ -1,0 +1,179 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "lt/core/buffer.hpp"
+#include "lt/core/random.hpp"
+#include "lt/nn/state_dict.hpp"
+
+namespace lt::nn {
+
+/// Parameters of one group lie side by side, so an optimiser updates a group in one launch.
+enum class group {
+  head,
+  backbone,  ///< Apart from the heads, because pretrained weights want a smaller learning rate.
+  fixed      ///< Frozen weights and running statistics. They have no gradient.
+};
+
+struct parameter_spec {
+  std::vector<index_t> shape;  ///< As in PyTorch.
+  group part = group::head;
+  double centre = 0;  ///< Starting values are uniform within `spread` of `centre`.
+  double spread = 0;
+  /// A weight whose first axis is the output: out x in x height x width is kept as height x width x in x out.
+  bool output_last = false;
+
+  index_t size() const { return std::accumulate(shape.begin(), shape.end(), index_t{1}, std::multiplies{}); }
+};
+
+inline namespace LT_TARGET {
+
+/// The named weights of a model and their gradients, each in one block of backend memory. Layers declare what they
+/// need while they are built, and share what another has declared under the same name; then comes `initialise` or
+/// `load`. It must outlive its layers.
+template <class R, Backend B>
+class parameters {
+  struct entry {
+    parameter_spec spec;
+    index_t offset = 0;
+  };
+
+ public:
+  class handle {
+   public:
+    handle() = default;
+    handle(parameters* owner, const entry* place) : owner_(owner), place_(place) {}
+    R* value() const { return owner_->values_.data() + place_->offset; }
+    R* gradient() const { return owner_->gradients_.data() + place_->offset; }
+
+   private:
+    parameters* owner_ = nullptr;
+    const entry* place_ = nullptr;
+  };
+
+  parameters() = default;
+  parameters(const parameters&) = delete;
+  parameters& operator=(const parameters&) = delete;
+
+  handle declare(const std::string& name, const parameter_spec& spec) {
+    require(values_.size() == 0 || entries_.contains(name), "parameters: ", name,
+            " is declared after they were filled");
+    return {this, &entries_.try_emplace(name, entry{spec}).first->second};
+  }
+
+  /// Takes each parameter from `given` if it is there, and otherwise draws it from the key and its name.
+  /// @throws lt::shape_error if a given tensor has another shape.
+  void initialise(random_key key, const state_dict& given = {}) {
+    allocate();
+    for (const auto& [name, place] : entries_) {
+      if (const auto found = given.find(name); found != given.end()) {
+        assign(name, found->second);
+        continue;
+      }
+      random_key own = key;
+      for (const char letter : name) own = split(own, static_cast<unsigned char>(letter));
+      std::vector<R> values(place.spec.size());
+      for (index_t i = 0; i < std::ssize(values); ++i) {
+        values[i] = static_cast<R>(place.spec.centre + place.spec.spread * (2 * random_unit(own, i) - 1));
+      }
+      B::upload(values.data(), std::ssize(values), values_.data() + place.offset);
+    }
+  }
+
+  /// Takes every parameter from `given`, which may hold others too.
+  /// @throws lt::shape_error if one is missing or has another shape.
+  void load(const state_dict& given) {
+    for (const auto& [name, place] : entries_)
+      require<shape_error>(given.contains(name), "weights: ", name, " is missing");
+    initialise({}, given);
+  }
+
+  /// All values, under PyTorch's shapes and layouts.
+  state_dict state() const { return collect(values_); }
+
+  /// Likewise the gradients of the last backward pass.
+  state_dict gradient_state() const { return collect(gradients_); }
+
+  vector_view<R, B> values(group part) { return range(values_, part); }
+  vector_view<R, B> gradients(group part) { return range(gradients_, part); }
+
+ private:
+  void allocate() {
+    constexpr index_t alignment = 64;
+    index_t offset = 0;
+    for (const group part : {group::head, group::backbone, group::fixed}) {
+      for (auto& [name, place] : entries_) {
+        if (place.spec.part != part) continue;
+        place.offset = offset;
+        offset += divide_up(place.spec.size(), alignment) * alignment;
+      }
+      bounds_[static_cast<int>(part) + 1] = offset;
+    }
+    if (values_.size() == offset) return;
+    values_ = buffer<R, B>(offset);
+    gradients_ = buffer<R, B>(bounds_[static_cast<int>(group::fixed)]);
+  }
+
+  vector_view<R, B> range(buffer<R, B>& all, group part) {
+    const auto i = static_cast<int>(part);
+    return all.view().slice(bounds_[i], bounds_[i + 1] - bounds_[i]);
+  }
+
+  /// Calls `f(place in PyTorch's layout, place in ours)` for every value.
+  template <class F>
+  static void each_place(const parameter_spec& spec, F f) {
+    const index_t outputs = spec.output_last ? spec.shape[0] : 1;
+    const index_t inputs = spec.output_last ? spec.shape[1] : 1;
+    const index_t taps = spec.size() / (outputs * inputs);
+    for (index_t in = 0; in < inputs; ++in) {
+      for (index_t out = 0; out < outputs; ++out) {
+        for (index_t tap = 0; tap < taps; ++tap)
+          f((out * inputs + in) * taps + tap, (tap * inputs + in) * outputs + out);
+      }
+    }
+  }
+
+  static std::string describe(const std::vector<index_t>& shape) {
+    std::string text;
+    for (const index_t extent : shape) text += (text.empty() ? "" : " x ") + std::to_string(extent);
+    return text;
+  }
+
+  void assign(const std::string& name, const named_tensor& tensor) {
+    const entry& place = entries_.at(name);
+    if (tensor.shape != place.spec.shape || std::ssize(tensor.values) != place.spec.size()) {
+      fail<shape_error>("weights: ", name, " is ", describe(tensor.shape), ", not ", describe(place.spec.shape));
+    }
+    std::vector<R> values(tensor.values.size());
+    each_place(place.spec, [&](index_t theirs, index_t ours) { values[ours] = tensor.values[theirs]; });
+    B::upload(values.data(), std::ssize(values), values_.data() + place.offset);
+  }
+
+  state_dict collect(const buffer<R, B>& all) const {
+    state_dict result;
+    for (const auto& [name, place] : entries_) {
+      if (place.offset >= all.size()) continue;
+      const auto values = to_host(all.view().slice(place.offset, place.spec.size()));
+      named_tensor& tensor = result[name] = {place.spec.shape, std::vector<float>(values.size())};
+      each_place(place.spec,
+                 [&](index_t theirs, index_t ours) { tensor.values[theirs] = static_cast<float>(values[ours]); });
+    }
+    return result;
+  }
+
+  std::map<std::string, entry> entries_;
+  array<index_t, 4> bounds_{};
+  buffer<R, B> values_;
+  buffer<R, B> gradients_;
+};
+
+template <class R, class B>
+using parameter = typename parameters<R, B>::handle;
+
+}  // namespace LT_TARGET
+}  // namespace lt::nn

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "lt/core/backend.hpp"
+
+namespace lt::nn::inline LT_TARGET {
+namespace kernel {
+
+template <class R, class B>
+struct softmax {
+  matrix_view<R, B> z;
+  LT_HD void operator()(index_t row, auto team) const {
+    const R peak = row_max(team, [&](auto lane) { return lane.load(z[row]); });
+    const R total = row_sum(team, [&](auto lane) {
+      const auto mass = math::exp(lane.load(z[row]) - peak);
+      lane.store(z[row], mass);
+      return mass;
+    });
+    team.each([&](auto lane) { lane.store(z[row], lane.load(z[row]) * (1 / total)); });
+  }
+};
+
+template <class R, class B>
+struct argmax {
+  matrix_view<const R, B> z;
+  label_t* labels;
+  LT_HD void operator()(index_t row) const {
+    label_t best = 0;
+    R peak = z[row][0];
+    for (label_t c = 1; c < z.cols; ++c) {
+      best = z[row][c] > peak ? c : best;
+      peak = math::max(z[row][c], peak);
+    }
+    labels[row] = best;
+  }
+};
+
+}  // namespace kernel
+
+/// Turns each row of logits into probabilities, in place.
+template <class R, Backend B>
+void softmax(matrix_view<R, B> z) {
+  B::template for_rows<R>(z.rows, z.cols, kernel::softmax<R, B>{z});
+}
+
+/// The first column that holds each row's maximum.
+template <class T, Backend B>
+void argmax(matrix_view<T, B> z, label_t* labels) {
+  B::for_each(z.rows, kernel::argmax<std::remove_const_t<T>, B>{z, labels}, z.cols);
+}
+
+}  // namespace lt::nn::inline LT_TARGET
