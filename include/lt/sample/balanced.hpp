@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "lt/sample/classes.hpp"
-#include "lt/sample/sampler.hpp"
+#include "lt/sample/random_words.hpp"
 
 namespace lt {
 
@@ -20,14 +20,10 @@ struct balanced_law {
   random_key key;
   class_table table;
 
-  template <int W, class Positions>
-  LT_HD void operator()(const Positions& at, index_t* rows) const {
-    std::uint64_t words[W];
-    random_words<W>(key, at, words);
-    for (index_t i = 0; i < at.count; ++i) {
-      const class_span span = table.spans[choose(words[i], table.classes)];
-      rows[i] = table.rows[span.first + choose(words[i], span.count)];
-    }
+  template <int W>
+  LT_HD void draw(positions at, index_t* rows) const {
+    const random_words<W> words(key, at);
+    table.look_up(at.count, rows, [&](index_t i) { return table.pick(words[i]); });
   }
 };
 
@@ -35,20 +31,22 @@ struct balanced_law {
 
 /// Independent draws: a class that has rows, each as likely as any other, and then one of its rows.
 template <Backend B = host>
-class class_balanced_sampler : public basic_sampler<class_balanced_sampler<B>, B> {
+class class_balanced_sampler : public class_sampler<class_balanced_sampler<B>, B> {
+  friend basic_sampler<class_balanced_sampler, B>;
+
  public:
+  /// Rows labelled lt::ignored are never drawn.
+  /// @throws lt::value_error if another label is negative, or no row is left.
   template <IntegerRange Labels>
   explicit class_balanced_sampler(const Labels& labels, class_balanced_options options = {})
-      : key_{options.seed, options.stream}, index_("class_balanced_sampler", labels) {}
-
-  /// The number of classes that have rows.
-  index_t classes() const { return index_.classes(); }
-
-  kernel::balanced_law law() const { return {key_, index_.table()}; }
+      : class_balanced_sampler::class_sampler("class_balanced_sampler", {options.seed, options.stream}, labels) {}
 
  private:
-  random_key key_;
-  class_index<B> index_;
+  void draw(kernel::positions at, index_t* rows) const {
+    kernel::launch<B>(kernel::balanced_law{this->key(), this->index().table()}, at, rows);
+  }
+
+  void identify(fingerprint& print) const { this->index().identify(print); }
 };
 
 template <IntegerRange Labels>

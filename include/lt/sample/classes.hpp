@@ -1,74 +1,124 @@
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <cstdint>
-#include <limits>
 #include <string_view>
-#include <utility>
 #include <vector>
 
-#include "lt/core/buffer.hpp"
+#include "lt/sample/bucket_sort.hpp"
+#include "lt/sample/input.hpp"
+#include "lt/sample/sampler.hpp"
 
-namespace lt {
-
-/// Any contiguous range of integers, on any backend.
-template <class C>
-concept IntegerRange = VectorLike<const C> && std::integral<value_of<const C>>;
-
-inline namespace LT_TARGET {
+namespace lt::inline LT_TARGET {
 namespace kernel {
 
 /// Where a class's rows are in the list of rows by class.
 struct class_span {
   std::uint32_t first;
   std::uint32_t count;
+
+  /// One of these places, each as likely as any other.
+  LT_HD std::uint32_t pick(std::uint64_t word) const {
+    return first + static_cast<std::uint32_t>(multiply_high(word, count));
+  }
 };
 
 struct class_table {
   const std::uint32_t* rows;
+  std::uint64_t size;
   const class_span* spans;
   std::uint64_t classes;
+
+  /// The place of a class-balanced draw.
+  LT_HD std::uint32_t pick(std::uint64_t word) const {
+    const class_span span = spans[choose(word, classes)];
+    return span.pick(word);
+  }
+
+  /// Writes the row at `place(i)` for each i below `count`.
+  template <class Place>
+  LT_HD LT_INLINE void look_up(index_t count, index_t* out, Place place) const {
+    prefetch(rows, size, count, place);
+    for (index_t i = 0; i < count; ++i) out[i] = rows[place(i)];
+  }
+};
+
+/// Bucket 0 takes the ignored rows.
+template <class T>
+struct rows_by_label {
+  const T* labels;
+  std::uint32_t* rows;
+
+  LT_HD index_t bucket(index_t row) const { return static_cast<index_t>(labels[row]) + 1; }
+  LT_HD void place(index_t row, std::uint32_t slot) const { rows[slot] = static_cast<std::uint32_t>(row); }
 };
 
 }  // namespace kernel
 
 /// Row numbers grouped by class, in rising order of label. Empty classes, those under `min_count` rows and rows
-/// labelled lt::ignored are left out.
+/// labelled lt::ignored have no span.
 template <Backend B>
 class class_index {
  public:
+  /// @throws lt::value_error if a label is negative and not lt::ignored, or no class is left.
   template <IntegerRange Labels>
   class_index(std::string_view who, const Labels& labels, index_t min_count = 1) {
-    const auto values = to_host(labels);
-    std::vector<std::pair<std::uint64_t, std::uint32_t>> order;
-    for (std::size_t row = 0; row < values.size(); ++row) {
-      if (std::cmp_equal(+values[row], ignored)) continue;
-      require(std::cmp_greater_equal(+values[row], 0), who, ": row ", row, " has label ", +values[row]);
-      order.emplace_back(values[row], row);
-    }
-    std::ranges::sort(order);
-    std::vector<std::uint32_t> rows;
-    for (std::size_t first = 0, last = 0; first < order.size(); first = last) {
-      while (last < order.size() && order[last].first == order[first].first) ++last;
-      if (std::cmp_less(last - first, min_count)) continue;
-      host_spans_.push_back({static_cast<std::uint32_t>(rows.size()), static_cast<std::uint32_t>(last - first)});
-      for (std::size_t i = first; i < last; ++i) rows.push_back(order[i].second);
-    }
-    require(!rows.empty(), who, ": no class has ", min_count, " or more rows");
-    rows_ = buffer<std::uint32_t, B>(rows);
-    spans_ = buffer<kernel::class_span, B>(host_spans_);
+    using label = value_of<const Labels>;
+    const dense_labels<label> dense(who, labels);
+    buffer<std::uint32_t, builder> rows(dense.size());
+    bucket_sort<builder> sort(dense.size(), dense.classes() + 1);
+    sort(kernel::rows_by_label<label>{dense.begin(), rows.data()});
+    keep(who, std::move(rows), {sort.starts() + 1, static_cast<std::size_t>(dense.classes() + 1)}, min_count);
   }
 
   index_t classes() const { return spans_.size(); }
   const std::vector<kernel::class_span>& spans() const { return host_spans_; }
-  kernel::class_table table() const { return {rows_.data(), spans_.data(), host_spans_.size()}; }
+  kernel::class_table table() const {
+    return {rows_.data(), static_cast<std::uint64_t>(rows_.size()), spans_.data(), host_spans_.size()};
+  }
+  void identify(fingerprint& print) const { print.add(rows_, host_spans_); }
 
  private:
+  using builder = std::conditional_t<std::same_as<B, host>, B, serial>;
+
+  void keep(std::string_view who, buffer<std::uint32_t, builder> rows, std::span<const std::uint32_t> starts,
+            index_t min_count) {
+    require(starts.front() < starts.back(), who, ": every row is labelled -1, to be ignored");
+    for (std::size_t c = 0; c + 1 < starts.size(); ++c) {
+      const std::uint32_t count = starts[c + 1] - starts[c];
+      if (count > 0 && std::cmp_greater_equal(count, min_count)) host_spans_.push_back({starts[c], count});
+    }
+    require(!host_spans_.empty(), who, ": no class has min_count = ", min_count, " rows");
+    spans_ = buffer<kernel::class_span, B>(host_spans_);
+    if constexpr (std::same_as<B, builder>) {
+      rows_ = std::move(rows);
+    } else {
+      rows_ = buffer<std::uint32_t, B>(to_host(rows));
+    }
+  }
+
   std::vector<kernel::class_span> host_spans_;
   buffer<std::uint32_t, B> rows_;
   buffer<kernel::class_span, B> spans_;
 };
 
-}  // namespace LT_TARGET
-}  // namespace lt
+/// A sampler that draws from rows grouped by class.
+template <class Derived, Backend B>
+class class_sampler : public basic_sampler<Derived, B> {
+ public:
+  /// The number of classes that take part.
+  index_t classes() const { return index_.classes(); }
+
+ protected:
+  template <class Labels>
+  // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility)
+  class_sampler(std::string_view name, random_key key, const Labels& labels, index_t min_count = 1)
+      : basic_sampler<Derived, B>(name, key), index_(name, labels, min_count) {}
+
+  const class_index<B>& index() const { return index_; }
+
+ private:
+  class_index<B> index_;
+};
+
+}  // namespace lt::inline LT_TARGET

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "lt/sample/classes.hpp"
 #include "lt/sample/permutation.hpp"
-#include "lt/sample/sampler.hpp"
+#include "lt/sample/random_words.hpp"
 
 namespace lt {
 
@@ -18,77 +19,153 @@ struct m_per_class_options {
 inline namespace LT_TARGET {
 namespace kernel {
 
-/// A class's draws are passes over its rows. A visit that straddles two passes must not meet a row twice, so a pass
-/// reshuffles only the places between its straddling visits. All places are reshuffled every m passes, where a pass
-/// and a visit end together.
-struct m_per_class_law {
-  static constexpr index_t cost = 32;
-  random_key class_key, pass_key, row_key;
-  class_table table;
-  feistel_grid classes;
-  std::uint64_t m;
+/// The visits that a block of positions falls in, and the class of each.
+template <int W>
+struct class_visits {
+  index_t count = 0;
+  std::uint64_t cycle[W];
+  shuffled_places<W> classes;
+  std::uint32_t of_draw[W];  ///< Each draw's visit,
+  std::uint32_t turn[W];     ///< and its place in that visit.
 
-  template <int W, class Positions>
-  LT_HD void operator()(const Positions& at, index_t* rows) const {
-    shuffled_places<W> order, inner, outer;
+  LT_HD LT_INLINE class_visits(random_key key, positions at, std::uint64_t m, std::uint64_t size) {
+    // A position has three digits, which are added up with carries because dividing takes longer.
+    const auto digits = [&](std::uint64_t value) { return array{value % m, value / m % size, value / m / size}; };
+    const auto step = digits(at.stride);
+    auto now = digits(at.first);
+    random_blocks<W> keys;
+    std::uint32_t slot[W];
+    std::uint32_t key_of[W];
+    std::uint32_t visit = 0;
+    std::uint32_t cycles = 0;
     for (index_t i = 0; i < at.count; ++i) {
-      const std::uint64_t visit = at[i] / m;
-      order.set(i, visit % classes.size, classes, random_word(class_key, visit / classes.size));
+      of_draw[i] = visit;
+      turn[i] = static_cast<std::uint32_t>(now[0]);
+      slot[visit] = static_cast<std::uint32_t>(now[1]);
+      cycle[visit] = keys.low[cycles] = now[2];
+      key_of[visit] = cycles;
+      const bool carry = (now[0] += step[0]) >= m;
+      if (carry) now[0] -= m;
+      const bool wrap = (now[1] += step[1] + (carry ? 1 : 0)) >= size;
+      if (wrap) now[1] -= size;
+      now[2] += step[2] + (wrap ? 1 : 0);
+      visit += carry || at.stride >= m ? 1 : 0;
+      cycles += wrap || step[2] > 0 ? 1 : 0;
     }
-    order.shuffle(at.count, classes.rounds());
-    std::uint64_t offset[W], keys[W];
+    count = of_draw[at.count - 1] + 1;
+    keys.generate(key, key_of[count - 1] + 1);
+    for (index_t v = 0; v < count; ++v) keys.high[v] = keys.low[key_of[v]];
+    LT_SIMD
+    for (index_t v = 0; v < count; ++v) classes.set(v, slot[v], size, keys.high[v]);
+    classes.shuffle(count, shuffle_rounds(size));
+  }
+};
+
+/// A class of n rows is read in passes, and a pass ends together with a visit after m passes, or n visits: a period.
+/// Each period has its own order of the rows. A visit that straddles two passes keeps to that order, and so meets no
+/// row twice; the places of the other visits are shuffled again for each pass.
+struct m_per_class_law {
+  static constexpr index_t cost = 16;
+  random_key class_key, row_key;
+  class_table table;
+  std::uint32_t m;
+  int rounds;
+
+  /// Where a visit starts in its class.
+  struct reading {
+    class_span span;
+    std::uint32_t pass, start;
+    std::uint32_t head, between;  ///< The places to shuffle again, if there are any.
+  };
+
+  LT_HD reading reading_of(class_span span, std::uint64_t earlier_visits) const {
+    const std::uint32_t n = span.count;
+    const std::uint64_t drawn = earlier_visits * m;
+    if (drawn < n) return {span, 0, static_cast<std::uint32_t>(drawn), 0, 0};
+    const auto start = static_cast<std::uint32_t>(drawn % n);
+    const std::uint32_t head = start % m;
+    return {span, static_cast<std::uint32_t>(drawn / n), start, head, n - start >= m ? (n - head) / m * m : 0};
+  }
+
+  template <int W>
+  LT_HD LT_INLINE void draw(positions at, index_t* rows) const {
+    const class_visits<W> visits(class_key, at, m, table.classes);
+    random_blocks<W> keys;
+    reading readings[W];
+    for (index_t v = 0; v < visits.count; ++v) {
+      const std::uint64_t c = visits.classes[v];
+      const class_span span = table.spans[c];
+      keys.low[v] = visits.cycle[v] / span.count * table.classes + c;
+      readings[v] = reading_of(span, visits.cycle[v] % span.count);
+    }
+    keys.generate(row_key, visits.count);
+
+    std::uint64_t places[W], orders[W];
+    std::uint32_t sizes[W], pending[W];
+    shuffled_places<W> shuffled;
+    index_t again = 0;
     for (index_t i = 0; i < at.count; ++i) {
-      const std::uint64_t n = table.spans[order[i]].count;
-      const std::uint64_t drawn = at[i] / m / classes.size * m + at[i] % m;
-      const std::uint64_t pass = drawn / n, place = drawn % n;
-      const std::uint64_t head = (m - pass * n % m) % m, tail = (pass + 1) * n % m;
-      const bool between = place >= head && place + tail < n;
-      offset[i] = between ? head : place;
-      inner.set(i, place - offset[i], feistel_grid(between ? n - head - tail : 1),
-                random_word(pass_key, pass * classes.size + order[i]));
-      keys[i] = random_word(row_key, pass / m * classes.size + order[i]);
+      const std::uint32_t v = visits.of_draw[i];
+      const reading& visit = readings[v];
+      const std::uint64_t place = std::uint64_t{visit.start} + visits.turn[i];
+      rows[i] = visit.span.first;
+      sizes[i] = visit.span.count;
+      orders[i] = keys.low[v];
+      if (visit.between > 0) {
+        places[i] = visit.head;
+        shuffled.set(again, place - visit.head, visit.between, (keys.high[v] + visit.pass) * 0x9E3779B97F4A7C15);
+        pending[again++] = static_cast<std::uint32_t>(i);
+      } else {
+        places[i] = place < sizes[i] ? place : place % sizes[i];
+      }
     }
-    inner.shuffle(at.count, 12);
-    for (index_t i = 0; i < at.count; ++i) {
-      outer.set(i, offset[i] + inner[i], feistel_grid(table.spans[order[i]].count), keys[i]);
-    }
-    outer.shuffle(at.count, 12);
-    for (index_t i = 0; i < at.count; ++i) rows[i] = table.rows[table.spans[order[i]].first + outer[i]];
+    shuffled.shuffle(again, 4);  // Fairness rests on the period's order, so few rounds do.
+    for (index_t k = 0; k < again; ++k) places[pending[k]] += shuffled[k];
+
+    LT_SIMD
+    for (index_t i = 0; i < at.count; ++i) shuffled.set(i, places[i], sizes[i], orders[i]);
+    shuffled.shuffle(at.count, rounds);
+    LT_SIMD
+    for (index_t i = 0; i < at.count; ++i) rows[i] += static_cast<index_t>(shuffled[i]);
+    table.look_up(at.count, rows, [&](index_t i) { return rows[i]; });
   }
 };
 
 }  // namespace kernel
 
 /// Class-aware sampling: visits the classes in reshuffled cycles, and takes `m` rows a visit from reshuffled passes
-/// over the class. A visit repeats no row unless the class has fewer than `m`.
+/// over the class. A visit repeats no row unless the class has fewer than `m`. Each consecutive `m * classes()` draws
+/// hold `m` rows of each class.
 template <Backend B = host>
-class m_per_class_sampler : public basic_sampler<m_per_class_sampler<B>, B> {
+class m_per_class_sampler : public class_sampler<m_per_class_sampler<B>, B> {
+  friend basic_sampler<m_per_class_sampler, B>;
+
  public:
+  /// Rows labelled lt::ignored are never drawn.
+  /// @throws lt::value_error if another label is negative, no class has `min_count` rows, or m is not 1 to 2^32 - 1.
   template <IntegerRange Labels>
   explicit m_per_class_sampler(const Labels& labels, m_per_class_options options = {})
-      : index_("m_per_class_sampler", labels, options.min_count) {
-    require(options.m > 0, "m_per_class_sampler: m is ", options.m, ", and must be at least 1");
-    const random_key key{options.seed, options.stream};
-    law_ = {split(key, 0),
-            split(key, 1),
-            split(key, 2),
-            {},
-            kernel::feistel_grid(classes()),
-            static_cast<std::uint64_t>(options.m)};
-  }
-
-  /// The number of classes that take part. Each consecutive `m * classes()` draws hold `m` rows of each.
-  index_t classes() const { return index_.classes(); }
-
-  kernel::m_per_class_law law() const {
-    auto law = law_;
-    law.table = index_.table();
-    return law;
+      : m_per_class_sampler::class_sampler("m_per_class_sampler", {options.seed, options.stream}, labels,
+                                           options.min_count),
+        m_(static_cast<std::uint32_t>(options.m)),
+        rounds_(kernel::shuffle_rounds(std::ranges::min(this->index().spans(), {}, &kernel::class_span::count).count)) {
+    require(options.m > 0 && options.m <= max_table_rows, this->name(), ": m is ", options.m, ", not 1 to 2^32 - 1");
+    require(options.min_count >= 0, this->name(), ": min_count is ", options.min_count, ", and cannot be negative");
   }
 
  private:
-  class_index<B> index_;
-  kernel::m_per_class_law law_{};
+  void draw(kernel::positions at, index_t* rows) const {
+    kernel::launch<B>(kernel::m_per_class_law{this->key(), row_key_, this->index().table(), m_, rounds_}, at, rows);
+  }
+
+  void identify(fingerprint& print) const {
+    this->index().identify(print);
+    print.add(m_);
+  }
+
+  random_key row_key_ = split(this->key(), 0);
+  std::uint32_t m_;
+  int rounds_;
 };
 
 template <IntegerRange Labels>

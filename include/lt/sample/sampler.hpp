@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <iterator>
 #include <string_view>
@@ -8,6 +9,8 @@
 #include "lt/core/backend.hpp"
 #include "lt/core/buffer.hpp"
 #include "lt/sample/draws.hpp"
+#include "lt/sample/state.hpp"
+#include "lt/sample/window.hpp"
 
 namespace lt {
 
@@ -15,38 +18,40 @@ namespace lt {
 template <class S, class B>
 concept Sampler = requires(S& sampler, vector_view<index_t, B> rows) { sampler.fill(rows); };
 
-/// All that a sampler needs to resume. It is the same on every rank and backend.
-struct sampler_state {
-  std::uint64_t fingerprint = 0;  ///< Of the kind of sampler, its options and its data.
-  std::uint64_t position = 0;
-
-  friend bool operator==(const sampler_state&, const sampler_state&) = default;
-};
-
 inline namespace LT_TARGET {
 
 /// What all of lt's samplers share: an endless stream of row numbers, in which the draw at a position depends on the
 /// options and the data alone, not on the backend, the threads, the ranks or the sizes of the batches.
+///
+/// `Derived` supplies `draw(positions, rows)`, and `identify(fingerprint&)` for what its draws depend on beside the
+/// key.
 template <class Derived, Backend B>
 class basic_sampler {
  public:
   using backend = B;
+  class iterator;
 
   /// Writes the next draws into a view or container of backend `B`. Allocates nothing and does not wait.
   void fill(vector_view<index_t, B> rows) {
-    static_cast<Derived&>(*this).draw({position_ + rank_, ranks_, rows.size}, rows.data);
-    position_ += static_cast<std::uint64_t>(rows.size) * ranks_;
+    const kernel::positions at = upcoming(rows.size);
+    if (block > 1 && at[at.count] - at.first <= block / 8) {  // Too few for a CPU's vectors, so make a block ahead.
+      ahead_.draw(at, rows.data,
+                  [&](std::uint64_t number, index_t* to) { self().draw({number * block, 1, block}, to); });
+    } else {
+      self().draw(at, rows.data);
+    }
+    advance(rows.size);
   }
   template <VectorLike Rows>
+    requires std::same_as<decltype(as_vector(std::declval<Rows&>())), vector_view<index_t, B>>
   void fill(Rows&& rows) {
-    static_assert(std::same_as<decltype(as_vector(rows)), vector_view<index_t, B>>,
-                  "fill needs writable lt::index_t values in the memory of the sampler's backend");
     fill(as_vector(rows));
   }
 
   /// The next `n` draws.
-  typename B::template vector<index_t> next(index_t n) {
-    auto rows = B::template zeros<index_t>(n);
+  /// @throws lt::value_error if `n` is negative.
+  B::template vector<index_t> next(index_t n) {
+    auto rows = B::template zeros<index_t>(upcoming(n).count);
     fill(vector_view<index_t, B>{raw_pointer(rows), n});
     return rows;
   }
@@ -55,20 +60,97 @@ class basic_sampler {
   std::uint64_t position() const { return position_; }
   void seek(std::uint64_t position) { position_ = position; }
 
- protected:
-  /// Writes the draws at these positions. A sampler that is more than its `law()` hides this.
-  void draw(kernel::strided_positions at, index_t* rows) { launch(static_cast<Derived&>(*this).law(), at, rows); }
+  /// From here on, takes every `ranks`th draw of the stream, starting with the `rank`th. So batches of n on each rank
+  /// are together one rank's batch of `n * ranks`.
+  /// @throws lt::value_error unless 0 <= rank < ranks.
+  void shard(index_t rank, index_t ranks) {
+    require(0 <= rank && rank < ranks, name_, ": there is no rank ", rank, " among ", ranks);
+    rank_ = static_cast<std::uint64_t>(rank);
+    ranks_ = static_cast<std::uint64_t>(ranks);
+  }
 
-  template <class Law>
-  static void launch(const Law& law, kernel::strided_positions at, index_t* rows) {
-    constexpr int width = B::concurrency > 1 ? 1 : 256;
-    B::for_each(divide_up(at.count, width), kernel::draw_rows<Law, width>{law, at, rows}, width * Law::cost);
+  /// Reads the sampler's tables, and so waits for the backend.
+  sampler_state state() const {
+    fingerprint print;
+    print.add(name_, key_);
+    static_cast<const Derived&>(*this).identify(print);
+    return {print.value(), position_};
+  }
+
+  /// Goes on from a saved state, with any backend and number of ranks.
+  /// @throws lt::value_error if it is from a sampler of another kind, or with other options or data.
+  void restore(sampler_state saved) {
+    require(saved.fingerprint == state().fingerprint, name_,
+            ": the saved state is from another kind of sampler, or from other options or data");
+    position_ = saved.position;
+  }
+
+  /// The draws as an endless input range on the host. Incrementing an iterator advances the sampler.
+  iterator begin() { return iterator(*this); }
+  std::unreachable_sentinel_t end() const { return {}; }
+
+ protected:
+  // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): samplers that share code derive in two steps.
+  basic_sampler(std::string_view name, random_key key) : name_(name), key_(key) {}
+
+  std::string_view name() const { return name_; }
+  random_key key() const { return key_; }
+
+  /// The positions of this rank's next `n` draws.
+  kernel::positions upcoming(index_t n) const {
+    require(n >= 0, name_, ": cannot make ", n, " draws");
+    return {position_ + rank_, ranks_, n};
   }
 
  private:
+  static constexpr int block = kernel::block_width<B>;
+
+  Derived& self() { return static_cast<Derived&>(*this); }
+  void advance(index_t n) { position_ += static_cast<std::uint64_t>(n) * ranks_; }
+
+  std::string_view name_;
+  random_key key_;
   std::uint64_t position_ = 0;
   std::uint64_t rank_ = 0;
   std::uint64_t ranks_ = 1;
+  draw_window<B> ahead_{block > 1 ? block : 0};
+};
+
+/// Reads ahead, and again whenever something else has moved the sampler.
+template <class Derived, Backend B>
+class basic_sampler<Derived, B>::iterator {
+ public:
+  using value_type = index_t;
+  using difference_type = std::ptrdiff_t;
+
+  explicit iterator(basic_sampler& sampler) : sampler_(&sampler) {}
+
+  index_t operator*() const {
+    const kernel::positions wanted = sampler_->upcoming(ahead);
+    if (next_ >= read_.count || read_[next_] != wanted.first || read_.stride != wanted.stride) {
+      sampler_->self().draw(wanted, drawn_.data());
+      B::download(drawn_.data(), ahead, rows_.data());
+      read_ = wanted;
+      next_ = 0;
+    }
+    return rows_[static_cast<std::size_t>(next_)];
+  }
+
+  iterator& operator++() {
+    sampler_->advance(1);
+    ++next_;
+    return *this;
+  }
+  void operator++(int) { ++*this; }
+
+ private:
+  static constexpr index_t ahead = 1024;
+
+  basic_sampler* sampler_;
+  mutable buffer<index_t, B> drawn_{ahead};
+  mutable std::vector<index_t> rows_ = std::vector<index_t>(ahead);
+  mutable kernel::positions read_;
+  mutable index_t next_ = 0;
 };
 
 }  // namespace LT_TARGET

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "lt/sample/permutation.hpp"
+#include "lt/sample/random_words.hpp"
 #include "lt/sample/sampler.hpp"
 
 namespace lt {
@@ -17,27 +18,33 @@ inline namespace LT_TARGET {
 namespace kernel {
 
 struct uniform_law {
+  static constexpr index_t cost = 2;
+  random_key key;
+  std::uint64_t size;
+
+  template <int W>
+  LT_HD void draw(positions at, index_t* rows) const {
+    const random_words<W> words(key, at);
+    for (index_t i = 0; i < at.count; ++i) rows[i] = static_cast<index_t>(multiply_high(words[i], size));
+  }
+};
+
+struct epoch_law {
   static constexpr index_t cost = 4;
   random_key key;
-  feistel_grid grid;
-  bool replacement = false;
+  std::uint64_t size;
 
-  template <int W, class Positions>
-  LT_HD void operator()(const Positions& at, index_t* rows) const {
-    if (replacement) {
-      std::uint64_t words[W];
-      random_words<W>(key, at, words);
-      for (index_t i = 0; i < at.count; ++i) rows[i] = static_cast<index_t>(choose(words[i], grid.size));
-      return;
-    }
+  template <int W>
+  LT_HD void draw(positions at, index_t* rows) const {
     shuffled_places<W> places;
     for (index_t i = 0; i < at.count;) {
-      const std::uint64_t epoch = at[i] / grid.size;
-      const std::uint64_t start = epoch * grid.size;
-      const std::uint64_t order = random_word(key, epoch);
-      for (; i < at.count && at[i] - start < grid.size; ++i) places.set(i, at[i] - start, grid, order);
+      const std::uint64_t epoch = at[i] / size;
+      const positions run = at.within(i, epoch * size, size);
+      places.set(i, run, size, philox_halves(key, epoch)[0]);
+      i += run.count;
     }
-    places.shuffle(at.count, grid.rounds());
+    places.shuffle(at.count, shuffle_rounds(size));
+    LT_SIMD
     for (index_t i = 0; i < at.count; ++i) rows[i] = static_cast<index_t>(places[i]);
   }
 };
@@ -47,16 +54,31 @@ struct uniform_law {
 /// Every row once an epoch, in a new order each epoch; or independent draws, with `replacement`. Stores nothing.
 template <Backend B = host>
 class uniform_sampler : public basic_sampler<uniform_sampler<B>, B> {
+  using base = basic_sampler<uniform_sampler, B>;
+  friend base;
+
  public:
-  explicit uniform_sampler(index_t rows, uniform_options options = {}) {
-    require(rows > 0 && rows <= kernel::max_permuted, "uniform_sampler: there are ", rows, " rows, not 1 to 2^47");
-    law_ = {{options.seed, options.stream}, kernel::feistel_grid(rows), options.replacement};
+  /// @throws lt::value_error if there are no rows, or more than 2^62.
+  explicit uniform_sampler(index_t rows, uniform_options options = {})
+      : base("uniform_sampler", {options.seed, options.stream}),
+        rows_(static_cast<std::uint64_t>(rows)),
+        replacement_(options.replacement) {
+    require(rows > 0 && rows <= kernel::max_permuted, this->name(), ": there are ", rows, " rows, not 1 to 2^62");
   }
 
-  kernel::uniform_law law() const { return law_; }
-
  private:
-  kernel::uniform_law law_;
+  void draw(kernel::positions at, index_t* rows) const {
+    if (replacement_) {
+      kernel::launch<B>(kernel::uniform_law{this->key(), rows_}, at, rows);
+    } else {
+      kernel::launch<B>(kernel::epoch_law{this->key(), rows_}, at, rows);
+    }
+  }
+
+  void identify(fingerprint& print) const { print.add(rows_, replacement_); }
+
+  std::uint64_t rows_;
+  bool replacement_;
 };
 
 }  // namespace LT_TARGET

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <vector>
+
+#include "lt/sample/draws.hpp"
+#include "lt/sample/input.hpp"
+
+namespace lt::inline LT_TARGET {
+namespace kernel {
+
+/// A cell stands for itself below its threshold, a fraction of 2^32, and for its alias from there on.
+struct alias_cell {
+  std::uint32_t threshold;
+  std::uint32_t alias;
+};
+
+struct alias_table {
+  const alias_cell* cells;
+  std::uint64_t size;
+
+  LT_HD std::uint32_t pick(std::uint64_t word) const {
+    const auto own = static_cast<std::uint32_t>(choose(word, size));
+    const alias_cell cell = cells[own];
+    const std::uint32_t below = word >> 32 < cell.threshold ? ~0U : 0U;  // A mask, or the compiler would branch.
+    return (own & below) | (cell.alias & ~below);
+  }
+};
+
+}  // namespace kernel
+
+/// Walker's alias table for checked weights, built in integers so that no rounding gives a zero weight a share.
+inline std::vector<kernel::alias_cell> alias_cells(const std::vector<double>& weights) {
+  std::vector<std::uint64_t> masses = integer_weights(weights);
+  const std::size_t size = masses.size();
+  // Rounding the capacity down means that a light cell always finds a heavy one.
+  const std::uint64_t capacity = std::reduce(masses.begin(), masses.end()) / size;
+  const double to_threshold = 0x1p32 / static_cast<double>(capacity);
+
+  std::vector<kernel::alias_cell> cells(size);
+  std::vector<std::uint32_t> stacks(size);  // Light cells from the front, heavy ones from the back.
+  std::size_t light = 0;
+  std::size_t heavy = size;
+  for (std::uint32_t i = 0; i < size; ++i) {
+    cells[i] = {0, i};
+    stacks[masses[i] < capacity ? light++ : --heavy] = i;
+  }
+  while (light > 0) {
+    const std::uint32_t own = stacks[--light];
+    const std::uint32_t alias = stacks[heavy];
+    const double threshold = std::min(static_cast<double>(masses[own]) * to_threshold, 0x1p32 - 1);
+    cells[own] = {static_cast<std::uint32_t>(threshold), alias};
+    masses[alias] -= capacity - masses[own];
+    if (masses[alias] < capacity) stacks[light++] = stacks[heavy++];
+  }
+  return cells;
+}
+
+}  // namespace lt::inline LT_TARGET

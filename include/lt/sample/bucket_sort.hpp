@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "lt/core/buffer.hpp"
+
+namespace lt::inline LT_TARGET {
+namespace kernel {
+
+/// Each part of the items has a counter for each bucket, which first counts and then hands out slots.
+struct bucket_counters {
+  index_t items;
+  const std::uint32_t* fewer;  ///< Unless null, the number of items as an earlier kernel decided it.
+  std::uint32_t* counters;
+  std::uint32_t* starts;
+  index_t parts;
+  index_t buckets;
+
+  LT_HD std::uint32_t* of(index_t part) const { return counters + part * buckets; }
+  LT_HD index_t first_item(index_t part) const { return (fewer != nullptr ? *fewer : items) * part / parts; }
+};
+
+template <class Items>
+struct count_buckets : bucket_counters {
+  Items source;
+
+  LT_HD void operator()(index_t part) const {
+    std::uint32_t* const counts = of(part);
+    for (index_t bucket = 0; bucket < buckets; ++bucket) counts[bucket] = 0;
+    for (index_t i = first_item(part), last = first_item(part + 1); i < last; ++i) ++counts[source.bucket(i)];
+  }
+};
+
+struct sum_parts : bucket_counters {
+  LT_HD void operator()(index_t bucket) const {
+    std::uint32_t total = 0;
+    for (index_t part = 0; part < parts; ++part) {
+      const std::uint32_t count = of(part)[bucket];
+      of(part)[bucket] = total;
+      total += count;
+    }
+    starts[bucket + 1] = total;
+  }
+};
+
+struct sum_buckets : bucket_counters {
+  LT_HD void operator()(index_t) const {
+    std::uint32_t total = 0;
+    for (index_t bucket = 1; bucket <= buckets; ++bucket) starts[bucket] = total += starts[bucket];
+  }
+};
+
+template <class Items>
+struct place_in_buckets : bucket_counters {
+  Items source;
+
+  LT_HD void operator()(index_t part) const {
+    std::uint32_t* const slots = of(part);
+    for (index_t bucket = 0; bucket < buckets; ++bucket) slots[bucket] += starts[bucket];
+    for (index_t i = first_item(part), last = first_item(part + 1); i < last; ++i) {
+      source.place(i, slots[source.bucket(i)]++);
+    }
+  }
+};
+
+}  // namespace kernel
+
+/// A stable counting sort of fewer than 2^32 items that needs no atomics, allocates nothing and does not wait.
+template <Backend B>
+class bucket_sort {
+ public:
+  bucket_sort(index_t items, index_t buckets)
+      : items_(items),
+        buckets_(buckets),
+        parts_(
+            std::max<index_t>(1, items / (B::concurrency > 1 ? std::max<index_t>(buckets, 64) : 64 * buckets + 65536))),
+        counters_(parts_ * buckets),
+        starts_(buckets + 1) {}
+
+  /// Calls `source.place(i, slot)` for each item, with slots in the order of `source.bucket(i)` and then of i.
+  /// `count`, if given, points to a smaller number of items in backend memory.
+  template <class Items>
+  void operator()(const Items& source, const std::uint32_t* count = nullptr) {
+    const kernel::bucket_counters counters{items_, count, counters_.data(), starts_.data(), parts_, buckets_};
+    B::for_each(parts_, kernel::count_buckets<Items>{counters, source}, items_ / parts_);
+    B::for_each(buckets_, kernel::sum_parts{counters});
+    B::for_each(1, kernel::sum_buckets{counters});
+    B::for_each(parts_, kernel::place_in_buckets<Items>{counters, source}, items_ / parts_);
+  }
+
+  /// After a sort, each bucket's first slot, and then the number of items.
+  const std::uint32_t* starts() const { return starts_.data(); }
+
+ private:
+  index_t items_;
+  index_t buckets_;
+  index_t parts_;
+  buffer<std::uint32_t, B> counters_;
+  buffer<std::uint32_t, B> starts_;
+};
+
+}  // namespace lt::inline LT_TARGET

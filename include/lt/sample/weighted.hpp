@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+
+#include "lt/sample/alias.hpp"
+#include "lt/sample/random_words.hpp"
+#include "lt/sample/sampler.hpp"
+
+namespace lt {
+
+struct weighted_options {
+  std::uint64_t seed = 0;
+  std::uint64_t stream = 0;
+};
+
+inline namespace LT_TARGET {
+namespace kernel {
+
+struct weighted_law {
+  static constexpr index_t cost = 2;
+  random_key key;
+  alias_table table;
+
+  template <int W>
+  LT_HD void draw(positions at, index_t* rows) const {
+    const random_words<W> words(key, at);
+    prefetch(table.cells, table.size, at.count, [&](index_t i) { return multiply_high(words[i], table.size); });
+    for (index_t i = 0; i < at.count; ++i) rows[i] = table.pick(words[i]);
+  }
+};
+
+}  // namespace kernel
+
+/// Independent draws, each row in proportion to its weight. A row of weight zero is never drawn.
+template <Backend B = host>
+class weighted_sampler : public basic_sampler<weighted_sampler<B>, B> {
+  using base = basic_sampler<weighted_sampler, B>;
+  friend base;
+
+ public:
+  /// @throws lt::value_error if a weight is negative or not finite, or none is positive.
+  template <WeightRange Weights>
+  explicit weighted_sampler(const Weights& weights, weighted_options options = {})
+      : base("weighted_sampler", {options.seed, options.stream}),
+        cells_(alias_cells(checked_weights(this->name(), weights))) {}
+
+ private:
+  void draw(kernel::positions at, index_t* rows) const {
+    const kernel::alias_table table{cells_.data(), static_cast<std::uint64_t>(cells_.size())};
+    kernel::launch<B>(kernel::weighted_law{this->key(), table}, at, rows);
+  }
+
+  void identify(fingerprint& print) const { print.add(cells_); }
+
+  buffer<kernel::alias_cell, B> cells_;
+};
+
+template <WeightRange Weights>
+weighted_sampler(const Weights&, weighted_options = {}) -> weighted_sampler<backend_of<const Weights>>;
+
+}  // namespace LT_TARGET
+}  // namespace lt

@@ -1,0 +1,196 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "lt/sample/bucket_sort.hpp"
+#include "lt/sample/exponential.hpp"
+#include "lt/sample/input.hpp"
+#include "lt/sample/random_words.hpp"
+#include "lt/sample/sampler.hpp"
+#include "lt/sample/window.hpp"
+
+namespace lt {
+
+struct weighted_shuffle_options {
+  std::uint64_t seed = 0;
+  std::uint64_t stream = 0;
+  index_t draws = 0;  ///< Draws an epoch; 0 for every row of positive weight.
+};
+
+inline namespace LT_TARGET {
+namespace kernel {
+
+/// A row of positive weight, whose inverse is `mantissa * 2^exponent` times a constant.
+struct runner {
+  std::uint32_t row;
+  std::uint32_t exponent;
+  std::uint64_t mantissa;
+};
+
+/// The race of Efraimidis and Spirakis (2006): a row finishes at an exponential time over its weight. A result packs,
+/// from the top bit down, the epoch within the window, the time as a floating-point number, and the row.
+template <int W>
+struct run_race {
+  static constexpr int exponent_bits = 12;
+  random_key key;
+  positions at;  ///< One for each runner in each epoch of the window.
+  const runner* runners;
+  const log_step* steps;
+  index_t size;
+  int epoch_bits, row_bits;
+  std::uint64_t* results;
+
+  LT_HD void operator()(index_t block) const {
+    const positions mine = at.slice(block * W, W);
+    const random_words<W> words(key, mine);
+    auto epoch = static_cast<std::uint64_t>(block * W / size);
+    index_t next = block * W % size;
+    for (index_t i = 0; i < mine.count; ++i) {
+      const runner one = runners[next];
+      const std::uint64_t variate = exponential(words[i], steps);
+      const int shift = leading_zeros(variate);
+      const std::uint64_t product = multiply_high(variate << shift, one.mantissa);
+      const int extra = leading_zeros(product);
+      const std::uint64_t time =
+          std::uint64_t{one.exponent - shift - extra} << (64 - exponent_bits) | product << extra << 1 >> exponent_bits;
+      results[block * W + i] = (epoch << 1 << (63 - epoch_bits) | time >> epoch_bits) >> row_bits << row_bits | one.row;
+      if (++next == size) next = 0, ++epoch;
+    }
+  }
+};
+
+/// One pass of a radix sort.
+struct by_digit {
+  static constexpr int bits = 11;
+  const std::uint64_t* from;
+  std::uint64_t* to;
+  int shift;
+
+  LT_HD index_t bucket(index_t i) const { return static_cast<index_t>(from[i] >> shift) & ((1 << bits) - 1); }
+  LT_HD void place(index_t i, std::uint32_t slot) const { to[slot] = from[i]; }
+};
+
+/// The number of items in the first buckets that together hold `wanted`.
+struct count_leaders {
+  const std::uint32_t* starts;
+  index_t wanted;
+  std::uint32_t* count;
+
+  LT_HD void operator()(index_t) const {
+    const std::uint32_t* start = starts;
+    while (index_t{*start} < wanted) ++start;
+    *count = *start;
+  }
+};
+
+struct take_winners {
+  const std::uint64_t* results;
+  std::uint32_t size, draws;
+  std::uint64_t row_mask;
+  index_t* rows;
+
+  LT_HD void operator()(index_t i) const {
+    const auto place = static_cast<std::uint32_t>(i);
+    rows[i] = static_cast<index_t>(results[place < draws ? place : place / draws * size + place % draws] & row_mask);
+  }
+};
+
+}  // namespace kernel
+
+/// Weighted draws without replacement. Within an epoch, each draw takes one of the rows not yet drawn in proportion to
+/// its weight; a row of weight zero is never drawn. The first draw of an epoch does the work for all of it.
+template <Backend B = host>
+class weighted_shuffle_sampler : public basic_sampler<weighted_shuffle_sampler<B>, B> {
+  using base = basic_sampler<weighted_shuffle_sampler, B>;
+  friend base;
+
+ public:
+  /// @throws lt::value_error if a weight is negative or not finite, or fewer than `draws`, or none, are positive.
+  template <WeightRange Weights>
+  explicit weighted_shuffle_sampler(const Weights& weights, weighted_shuffle_options options = {})
+      : base("weighted_shuffle_sampler", {options.seed, options.stream}),
+        runners_(runners_of(checked_weights(this->name(), weights))),
+        row_bits_(static_cast<int>(std::bit_width(static_cast<std::uint64_t>(as_vector(weights).size - 1)))),
+        draws_(checked_draws(options.draws)) {}
+
+  /// The number of draws in an epoch.
+  index_t epoch_size() const { return draws_; }
+
+ private:
+  static constexpr int digit = kernel::by_digit::bits;
+
+  static std::vector<kernel::runner> runners_of(const std::vector<double>& weights) {
+    std::vector<kernel::runner> runners;
+    for (std::uint32_t row = 0; row < weights.size(); ++row) {
+      if (weights[row] == 0) continue;
+      int exponent = 0;
+      const double mantissa = std::frexp(weights[row], &exponent);
+      runners.push_back(
+          {row, static_cast<std::uint32_t>(2048 - exponent), static_cast<std::uint64_t>(0x1p62 / mantissa)});
+    }
+    return runners;
+  }
+
+  index_t checked_draws(index_t draws) const {
+    require(0 <= draws && draws <= runners_.size(), this->name(), ": cannot make ", draws, " draws an epoch from ",
+            runners_.size(), " rows of positive weight");
+    return draws > 0 ? draws : runners_.size();
+  }
+
+  void draw(kernel::positions at, index_t* rows) {
+    window_.draw(at, rows, [&](std::uint64_t number, index_t* drawn) { race(number, drawn); });
+  }
+
+  void race(std::uint64_t window, index_t* rows) {
+    constexpr int width = kernel::block_width<B>;
+    const index_t size = runners_.size();
+    std::uint64_t* from = results_.data();
+    std::uint64_t* to = spare_.data();
+    const kernel::positions at{window * static_cast<std::uint64_t>(results_.size()), 1, results_.size()};
+    B::for_each(
+        divide_up(at.count, width),
+        kernel::run_race<width>{this->key(), at, runners_.data(), steps_.data(), size, epoch_bits_, row_bits_, from},
+        8 * width);
+
+    const std::uint32_t* count = nullptr;
+    const auto sort_on = [&](int shift) {
+      sort_(kernel::by_digit{from, to, shift}, count);
+      std::swap(from, to);
+    };
+    if (epoch_bits_ == 0 && draws_ < size / 8) {  // Most rows are out of the running after a look at their first digit.
+      sort_on(64 - digit);
+      B::for_each(1, kernel::count_leaders{sort_.starts(), draws_, leaders_.data()});
+      count = leaders_.data();
+    }
+    for (int digits = 4; digits > 0; --digits) sort_on(64 - digits * digit);
+    B::for_each(window_.length(),
+                kernel::take_winners{from, static_cast<std::uint32_t>(size), static_cast<std::uint32_t>(draws_),
+                                     (std::uint64_t{1} << row_bits_) - 1, rows});
+  }
+
+  void identify(fingerprint& print) const { print.add(runners_, row_bits_, draws_); }
+
+  buffer<kernel::runner, B> runners_;
+  int row_bits_;
+  index_t draws_;
+  // Short epochs are sorted several at a time, or clearing the buckets would cost more than filling them.
+  int epoch_bits_ = std::clamp(12 - row_bits_, 0, 10);
+  buffer<kernel::log_step, B> steps_{kernel::log_steps()};
+  buffer<std::uint64_t, B> results_{runners_.size() << epoch_bits_};
+  buffer<std::uint64_t, B> spare_{results_.size()};
+  buffer<std::uint32_t, B> leaders_{1};
+  bucket_sort<B> sort_{results_.size(), index_t{1} << digit};
+  draw_window<B> window_{draws_ << epoch_bits_};
+};
+
+template <WeightRange Weights>
+weighted_shuffle_sampler(const Weights&, weighted_shuffle_options = {})
+    -> weighted_shuffle_sampler<backend_of<const Weights>>;
+
+}  // namespace LT_TARGET
+}  // namespace lt
