@@ -69,7 +69,7 @@ void walk(simdjson::ondemand::value v, std::size_t depth) {
       for (auto item : v.get_array()) walk(item.value(), depth + 1);
       break;
     case json_type::object:
-      for (auto field : v.get_object()) walk(field.value().value(), depth + 1);
+      for (auto pair : v.get_object()) walk(pair.value().value(), depth + 1);
       break;
     case json_type::string:
       static_cast<void>(v.get_string().value());
@@ -172,7 +172,8 @@ std::array<double, 4> four_numbers(value v, std::string_view what) {
   std::size_t count = 0;
   bool good = true;
   for (const value item : expect<simdjson::dom::array>(v, what, "a list of four numbers")) {
-    good = good && count < 4 && item.get(numbers[count++]) == simdjson::SUCCESS;
+    good = good && count < 4 && item.get(numbers[count]) == simdjson::SUCCESS;
+    ++count;
   }
   if (!good || count != 4) fail(what, " must be a list of four numbers, not ", excerpt(v));
   return numbers;
@@ -184,8 +185,7 @@ value member(value v, std::string_view key) {
   return found;
 }
 
-void find_members(value v, std::span<const std::string_view> keys, std::size_t required,
-                  std::span<std::optional<value>> found) {
+void find_members(value v, std::span<const std::string_view> keys, std::size_t required, std::span<field> found) {
   const simdjson::dom::object fields = object(v, "it");
   bool others = false;
   for (const auto [key, content] : fields) {
@@ -193,15 +193,15 @@ void find_members(value v, std::span<const std::string_view> keys, std::size_t r
     if (i == keys.size()) {
       others = true;
     } else {
-      if (found[i]) fail("\"", key, "\" is given twice");
-      found[i] = content;
+      if (found[i].present) fail("\"", key, "\" is given twice");
+      found[i] = {true, content};
     }
   }
   for (std::size_t i = 0; i < keys.size(); ++i) {
-    if (found[i]) continue;
-    for (auto field = fields.begin(); others && field != fields.end(); ++field) {
-      if (std::ranges::find(keys, field.key()) == keys.end() && looks_like(field.key(), keys[i])) {
-        fail("unknown key ", json_quote(field.key()), "; did you mean \"", keys[i], "\"?");
+    if (found[i].present) continue;
+    for (auto other = fields.begin(); others && other != fields.end(); ++other) {
+      if (std::ranges::find(keys, other.key()) == keys.end() && looks_like(other.key(), keys[i])) {
+        fail("unknown key ", json_quote(other.key()), "; did you mean \"", keys[i], "\"?");
       }
     }
     if (i < required) fail("\"", keys[i], "\" is missing");

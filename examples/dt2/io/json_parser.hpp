@@ -6,7 +6,6 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -61,14 +60,22 @@ std::vector<std::string> texts(value v, std::string_view what);
 std::array<double, 4> four_numbers(value v, std::string_view what);
 value member(value v, std::string_view key);
 
+/// A member that an object may lack.
+struct field {
+  bool present = false;
+  value content;
+
+  /// Whether it is there and not null.
+  bool given() const { return present && !content.is_null(); }
+};
+
 /// Fills `found[i]` with the value of `keys[i]`, of which the first `required` must be there. Other keys are ignored,
 /// unless one looks like a misspelling of an absent key.
-void find_members(value v, std::span<const std::string_view> keys, std::size_t required,
-                  std::span<std::optional<value>> found);
+void find_members(value v, std::span<const std::string_view> keys, std::size_t required, std::span<field> found);
 
 template <std::size_t N>
-std::array<std::optional<value>, N> members(value v, const std::string_view (&keys)[N], std::size_t required) {
-  std::array<std::optional<value>, N> found;
+std::array<field, N> members(value v, const std::string_view (&keys)[N], std::size_t required) {
+  std::array<field, N> found;
   find_members(v, keys, required, found);
   return found;
 }

@@ -12,8 +12,6 @@
 namespace dt2 {
 namespace {
 
-bool given(const std::optional<json::value>& v) { return v && !v->is_null(); }
-
 /// Ids and names are text, and a whole number stands for its digits.
 std::string_view read_name(json::value v, std::string_view what, std::string& digits) {
   if (v.is_number()) {
@@ -26,24 +24,24 @@ std::string_view read_name(json::value v, std::string_view what, std::string& di
   return name;
 }
 
-lt::label_t read_label(const std::optional<json::value>& v, std::string_view what, name_table& names) {
+lt::label_t read_label(const json::field& v, std::string_view what, name_table& names) {
   std::string digits;
-  return given(v) ? names.add(read_name(*v, what, digits)) : lt::scene::unlabelled;
+  return v.given() ? names.add(read_name(v.content, what, digits)) : lt::scene::unlabelled;
 }
 
-double read_score(const std::optional<json::value>& v) { return v ? json::number(*v, "\"score\"") : 1; }
+double read_score(const json::field& v) { return v.present ? json::number(v.content, "\"score\"") : 1; }
 
-int read_side(const std::optional<json::value>& v, std::string_view what) {
-  if (!given(v)) return 0;
-  const std::int64_t side = json::integer(*v, what);
+int read_side(const json::field& v, std::string_view what) {
+  if (!v.given()) return 0;
+  const std::int64_t side = json::integer(v.content, what);
   if (side < 1 || side > limits::pixels) json::fail(what, " must be from 1 to ", limits::pixels, ", not ", side);
   return static_cast<int>(side);
 }
 
 lt::scene::entity read_entity(json::value v, name_table& names) {
   const auto [box, label, score] = json::members(v, {"box", "label", "score"}, 1);
-  const auto [x1, y1, x2, y2] = json::four_numbers(*box, "\"box\"");
-  return {read_label(label, "\"label\"", names), checked_box({x1, y1, x2, y2}, *box, "x1, y1, x2, y2"),
+  const auto [x1, y1, x2, y2] = json::four_numbers(box.content, "\"box\"");
+  return {read_label(label, "\"label\"", names), checked_box({x1, y1, x2, y2}, box.content, "x1, y1, x2, y2"),
           read_score(score)};
 }
 
@@ -54,8 +52,8 @@ void read_relation(json::value v, name_table& names, lt::scene::graph& graph) {
            [&] {
              const auto [subject, object, predicate, score] =
                  json::members(v, {"subject", "object", "predicate", "score"}, 3);
-             ends[0] = json::integer(*subject, "\"subject\", a position among the entities,");
-             ends[1] = json::integer(*object, "\"object\", a position among the entities,");
+             ends[0] = json::integer(subject.content, "\"subject\", a position among the entities,");
+             ends[1] = json::integer(object.content, "\"object\", a position among the entities,");
              relation = {static_cast<std::int32_t>(ends[0]), read_label(predicate, "\"predicate\"", names),
                          static_cast<std::int32_t>(ends[1]), read_score(score)};
            });
@@ -74,9 +72,9 @@ void read_scene(json::value root, vocabulary& names, scene& out) {
   const auto [id, entities, relations, file, width, height] =
       json::members(root, {"image", "entities", "relations", "file", "width", "height"}, 2);
   std::string digits;
-  out.id = read_name(*id, "\"image\"", digits);
-  out.numeric_id = id->is_number();
-  out.file = given(file) ? read_name(*file, "\"file\"", digits) : "";
+  out.id = read_name(id.content, "\"image\"", digits);
+  out.numeric_id = id.content.is_number();
+  out.file = file.given() ? read_name(file.content, "\"file\"", digits) : "";
   out.width = read_side(width, "\"width\"");
   out.height = read_side(height, "\"height\"");
   if ((out.width == 0) != (out.height == 0)) json::fail(R"(give both "width" and "height", or neither)");
@@ -84,15 +82,15 @@ void read_scene(json::value root, vocabulary& names, scene& out) {
   lt::scene::graph& graph = out.graph;
   graph.entities.clear();
   graph.relations.clear();
-  const auto entity_list = json::list(*entities, "\"entities\"");
+  const auto entity_list = json::list(entities.content, "\"entities\"");
   check_entity_count(entity_list.size());
   graph.entities.reserve(entity_list.size());
   for (const json::value v : entity_list) {
     graph.entities.push_back(json::at([&] { return fmt::format("entity {}", graph.entities.size()); },
                                       [&] { return read_entity(v, names.entities); }));
   }
-  if (!given(relations)) return;
-  const auto relation_list = json::list(*relations, "\"relations\"");
+  if (!relations.given()) return;
+  const auto relation_list = json::list(relations.content, "\"relations\"");
   graph.relations.reserve(relation_list.size());
   for (const json::value v : relation_list) read_relation(v, names.predicates, graph);
 }

@@ -32,8 +32,8 @@ vocabulary read_vocabulary(const fs::path& path) {
   const auto read = [&] {
     json::parser parser;
     const auto [entities, predicates] = json::members(parser.parse(read_file(path)), {"entities", "predicates"}, 2);
-    return vocabulary{name_table(json::texts(*entities, "\"entities\""), path.string()),
-                      name_table(json::texts(*predicates, "\"predicates\""), path.string())};
+    return vocabulary{name_table(json::texts(entities.content, "\"entities\""), path.string()),
+                      name_table(json::texts(predicates.content, "\"predicates\""), path.string())};
   };
   return json::at([&] { return path.string(); }, read);
 }
