@@ -1,7 +1,7 @@
 find_package(CLI11 2 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(indicators REQUIRED)
-find_package(simdjson 4 REQUIRED)
+find_package(simdjson REQUIRED)
 find_package(CURL 7.85 REQUIRED)
 find_package(GIF 5 REQUIRED)
 find_package(JPEG REQUIRED)
