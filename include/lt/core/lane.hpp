@@ -16,7 +16,7 @@ struct scalar_lane {
   using value = R;
   index_t col;  ///< The lane's first column.
 
-  /// This lane's columns of `row`, which holds `R`, bf16 or bytes.
+  /// This lane's columns of `row`, which holds bf16 or any arithmetic type.
   template <class T>
   LT_HD R load(const T* row) const {
     if constexpr (std::is_same_v<T, bf16>) {

@@ -221,7 +221,6 @@ real_t<T> evaluate(const Launch& launch, matrix_view<T, B> gradient) {
   launch(meter, 1.0, [&](const auto& to) {
     count(to, gradient.rows, gradient.cols, meter, 1);
     meter.take();
-    count(to, gradient.rows, gradient.cols, meter, 1);
   });
   return meter.take();
 }

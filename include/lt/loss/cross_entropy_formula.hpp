@@ -132,7 +132,8 @@ struct cross_entropy_formula {
     if (one_hot) {
       const real weight = weights != nullptr ? weights[label] : 1;
       const real log_p = (own_logit - p.origin) * sharpness - log_total;
-      const auto cost = penalty(log_p, std::is_same_v<Penalty, log_penalty> ? 0 : math::exp(log_p));
+      const auto cost = penalty(
+          log_p, std::is_same_v<Penalty, log_penalty> || p.origin == own_logit ? p.inverse_total : math::exp(log_p));
       sums = {times_or_zero(weight, cost[0]), weight * cost[1]};
     } else {
       sums = team.sums(terms);

@@ -27,35 +27,48 @@ LT_HD LT_INLINE V kl_term(V p, V q, V d) {
   return math::select(square < V(near * near), p * square * series, times_or_zero(p, d) + (q - p));
 }
 
-/// The mean and deviation of a row's finite logits. A row without spread gets deviation 1.
+/// `value`, or 0 for a class that its logit rules out.
+template <class R, class V>
+LT_HD LT_INLINE V unless_ruled_out(V logit, std::type_identity_t<V> value) {
+  return math::select(logit == V(-math::infinity<R>), V(0), value);
+}
+
+/// Of the logits of a row that are not -inf. A row without spread gets deviation 1.
 template <class R>
 struct row_moments {
   R mean = 0;
   R inverse_deviation = 1;
   R count = 1;
-
-  LT_HD static auto where_finite(auto z, auto value) {
-    return math::select(z == decltype(z)(-math::infinity<R>), decltype(z)(0), value);
-  }
-
-  LT_HD static row_moments of(auto team, const auto* logits) {
-    // Measured from the peak, a constant row has a variance of exactly 0.
-    const R peak = row_max(team, [&](auto lane) { return lane.load(logits); });
-    const auto sums = team.sums([&](auto lane) {
-      const auto z = lane.load(logits);
-      return array{where_finite(z, z - peak), where_finite(z, R(1))};
-    });
-    const R offset = sums[0] / sums[1];
-    const R squares = row_sum(team, [&](auto lane) {
-      const auto z = lane.load(logits);
-      const auto centred = where_finite(z, z - peak - offset);
-      return centred * centred;
-    });
-    return {peak + offset, squares > tiny<R> * sums[1] ? math::sqrt(sums[1] / squares) : 1, sums[1]};
-  }
-
-  LT_HD auto standardised(auto z) const { return where_finite(z, (z - mean) * inverse_deviation); }
 };
+
+/// The moments of two rows, in the same passes.
+template <class T, class R = real_t<T>>
+LT_HD array<row_moments<R>, 2> moments_of(auto team, array<const T*, 2> rows) {
+  // Measured from one of its own logits, a constant row has a variance of exactly 0.
+  array<R, 2> origin{scalar_lane<R>{0}.load(rows[0]), scalar_lane<R>{0}.load(rows[1])};
+  if (!math::is_finite(origin[0] + origin[1])) {
+    origin = team.maxima([&](auto lane) { return array{lane.load(rows[0]), lane.load(rows[1])}; });
+  }
+  const auto sums = team.sums([&](auto lane) {
+    const auto a = lane.load(rows[0]);
+    const auto b = lane.load(rows[1]);
+    return array{unless_ruled_out<R>(a, a - origin[0]), unless_ruled_out<R>(b, b - origin[1]),
+                 unless_ruled_out<R>(a, 1), unless_ruled_out<R>(b, 1)};
+  });
+  const array mean{origin[0] + sums[0] / sums[2], origin[1] + sums[1] / sums[3]};
+  const auto squares = team.sums([&](auto lane) {
+    const auto square = [&](int k) {
+      const auto z = lane.load(rows[k]);
+      return unless_ruled_out<R>(z, (z - mean[k]) * (z - mean[k]));
+    };
+    return array{square(0), square(1)};
+  });
+  const auto moments = [&](int k) {
+    const R count = sums[2 + k];
+    return row_moments<R>{mean[k], squares[k] > tiny<R> * count ? math::sqrt(count / squares[k]) : 1, count};
+  };
+  return {moments(0), moments(1)};
+}
 
 /// A row of logits, and what multiplies them before the softmax.
 template <class T>
@@ -135,6 +148,7 @@ struct whole_divergence {
       const auto larger = math::log(math::max(math::max(p, q), tiny<R>) / math::max(m, tiny<R>));
       return array{m, larger + math::min(rows.gap(lane), 0), larger - math::max(rows.gap(lane), 0)};
     };
+    const memo<decltype(team)> student_gap(team, 3);
     R slope = factor * student.sharpness;
     R value = 0;
     R student_kl = 0;
@@ -142,7 +156,7 @@ struct whole_divergence {
       const auto both = team.sums([&](auto lane) {
         const auto m = mix(lane);
         return array{kl_term<R>(rows.p.probability(lane), m[0], m[1]),
-                     kl_term<R>(rows.q.probability(lane), m[0], m[2])};
+                     kl_term<R>(rows.q.probability(lane), m[0], student_gap.keep(lane, m[2]))};
       });
       value = share * both[0] + (1 - share) * both[1];
       student_kl = both[1];
@@ -153,7 +167,8 @@ struct whole_divergence {
     finish(value, [&](auto lane) {
       if (kind == divergence::forward) return rows.q.probability(lane, slope) - rows.p.probability(lane, slope);
       if (reverse) return times_or_zero(rows.p.probability(lane, slope), rows.gap(lane) - value);
-      return times_or_zero(rows.q.probability(lane, slope), mix(lane)[2] - student_kl);
+      const auto gap = student_gap.recall(lane, [&](auto place) { return mix(place)[2]; });
+      return times_or_zero(rows.q.probability(lane, slope), gap - student_kl);
     });
   }
 };
@@ -234,13 +249,17 @@ struct distillation_formula {
     tempered_row<T> own{student[row], coldness};
     row_moments<real> moments;
     if (standardise) {
-      moments = row_moments<real>::of(team, own.logits);
-      own.sharpness *= moments.inverse_deviation;
-      taught.sharpness *= row_moments<real>::of(team, taught.logits).inverse_deviation;
+      const auto both = moments_of<T>(team, {own.logits, taught.logits});
+      moments = both[0];
+      own.sharpness *= both[0].inverse_deviation;
+      taught.sharpness *= both[1].inverse_deviation;
     }
     compare(team, taught, own, label, factor, [&](real value, const auto& derivative) {
       // The deviation takes out the part of the gradient that would only stretch the row.
-      const auto direction = [&](auto lane) { return moments.standardised(lane.load(own.logits)); };
+      const auto direction = [&](auto lane) {
+        const auto z = lane.load(own.logits);
+        return unless_ruled_out<real>(z, (z - moments.mean) * moments.inverse_deviation);
+      };
       const auto along = [&](auto lane) { return derivative(lane) * direction(lane); };
       const real stretch = standardise ? row_sum(team, along) / moments.count : 0;
       finish(value * factor, [&](auto lane) {

@@ -33,7 +33,7 @@ class loss_meter {
   R take() {
     detail::meter_state<R> state{};
     B::download(state_.data(), 1, &state);
-    const detail::meter_state<R> cleared{.non_finite = state.non_finite};
+    const detail::meter_state<R> cleared{.scale = state.scale, .non_finite = state.non_finite};
     B::upload(&cleared, 1, state_.data());
     require(!state.faulty || state.classes > 0, "loss: a soft target of row ", state.faulty_row,
             " is negative or not finite");

@@ -130,7 +130,12 @@ struct lane {
     if constexpr (std::is_same_v<T, float> && std::is_same_v<R, float>) return _mm256_maskload_ps(from, live());
     if constexpr (std::is_same_v<T, double> && std::is_same_v<R, double>) return _mm256_maskload_pd(from, live());
 #endif
-    return generate<R>([&](int i) { return !Partial || i < count ? scalar_lane<R>{i}.load(from) : R(0); });
+    const auto element = [&](int i) { return !Partial || i < count ? scalar_lane<R>{i}.load(from) : R(0); };
+    if constexpr (Partial && width<R> == 4 && std::is_same_v<R, float>) {
+      // Put together in a register, because reading a vector that was just written in pieces stalls.
+      return typename value::register_type{element(0), element(1), element(2), element(3)};
+    }
+    return generate<R>(element);
   }
 
   template <class T>
@@ -212,11 +217,11 @@ struct team {
 
   LT_INLINE bool leader() const { return true; }
 
-  /// One of three rows of the calling thread, in which a formula may keep values between its passes.
+  /// One of four rows of the calling thread, in which a formula may keep values between its passes.
   LT_INLINE batch<R>* spare(int slot) const {
     thread_local std::vector<batch<R>> rows;
     const auto length = static_cast<std::size_t>(divide_up(cols, width<R>));
-    if (rows.size() < 3 * length) rows.resize(3 * length);
+    if (rows.size() < 4 * length) rows.resize(4 * length);
     return rows.data() + slot * length;
   }
 
@@ -241,12 +246,16 @@ struct team {
   LT_INLINE auto reduce(F f, R identity, Combine combine, Collapse collapse) const {
     using terms = decltype(f(lane<R, false>{}));
     terms partial;
+    // At -O2 these loops would stay loops, and keep the arrays out of registers.
+#pragma GCC unroll 8
     for (int k = 0; k < terms::size; ++k) partial[k] = batch<R>(identity);
     each([&](auto place) {
       const terms next = f(place);
+#pragma GCC unroll 8
       for (int k = 0; k < terms::size; ++k) partial[k] = combine(place.within_row(next[k], identity), partial[k]);
     });
     array<R, terms::size> result;
+#pragma GCC unroll 8
     for (int k = 0; k < terms::size; ++k) result[k] = collapse(partial[k]);
     return result;
   }
