@@ -8,8 +8,7 @@
 
 #include "lt/loss/distillation.hpp"
 #include "lt/sample/m_per_class.hpp"
-#include "lt/train/alternate.hpp"
-#include "lt/train/head_trainer.hpp"
+#include "lt/train/batch_source.hpp"
 
 namespace lt {
 
@@ -28,7 +27,7 @@ struct acbs_options {
   index_t e_steps = 100;      ///< Batches in an E-step.
   index_t per_predicate = 5;  ///< Relations of each predicate in a batch.
   index_t per_entity = 2;     ///< Entities of each class in a batch.
-  /// Rarer predicates are not sampled, and so never predicted. If all are rarer, all are sampled.
+  /// Rarer predicates are not sampled, so W^p learns only to avoid them. If all are rarer, all are sampled.
   index_t min_predicate_count = 5;
   double alpha = 0.2;  ///< Weight of distillation. At 0 the student is balanced independently.
   double beta = 1;     ///< Weight of the teacher's loss. At 0 the teacher is not trained.
@@ -38,9 +37,6 @@ struct acbs_options {
   index_t halve_every = 5;  ///< Rounds between halvings of the learning rate; 0 for none.
   std::function<void(const acbs_round&)> on_round;
 };
-
-/// In place of a sampler: use the algorithm's own.
-struct default_sampler {};
 
 inline namespace LT_TARGET {
 
@@ -73,40 +69,9 @@ struct ends_of {
 
 }  // namespace kernel
 
-namespace balancing {
+namespace training {
 
-/// A sampler, the caller's or m-per-class, with the backend named and the size of a balanced batch.
-template <Backend B, class Given>
-class distribution {
-  static constexpr bool own = std::same_as<Given, default_sampler>;
-  static_assert(own || Sampler<Given, B>, "a sampler needs fill(vector_view<index_t, B>) for the features' backend");
-
- public:
-  using backend = B;
-
-  template <class R>
-  distribution(const labelled<R, B>& data, Given& given, m_per_class_options options)
-      : sampler_([&]() -> decltype(sampler_) {
-          const auto counts = data.counts();
-          if (options.min_count > std::ranges::max(counts) || options.min_count < 1) options.min_count = 1;
-          batch_ = options.m * std::ranges::count_if(counts, [&](index_t n) { return n >= options.min_count; });
-          require(batch_ > 0, "acbs: a batch needs at least 1 row of each class, not ", options.m);
-          if constexpr (own) {
-            return m_per_class_sampler<B>(data.labels(), options);
-          } else {
-            return given;
-          }
-        }()) {}
-
-  void fill(vector_view<index_t, B> rows) { sampler_.fill(rows); }
-  index_t batch() const { return batch_; }
-
- private:
-  index_t batch_ = 0;
-  std::conditional_t<own, m_per_class_sampler<B>, Given&> sampler_;
-};
-
-/// A classifier that starts afresh, and follows the options' learning rate.
+/// A classifier that starts afresh.
 template <class R, Backend B>
 head_trainer<R, B> fresh_head(const labelled<R, B>& data, index_t batch, const acbs_options& options,
                               std::uint64_t stream) {
@@ -114,55 +79,65 @@ head_trainer<R, B> fresh_head(const labelled<R, B>& data, index_t batch, const a
           adam_options{.learning_rate = options.learning_rate}};
 }
 
-/// The rounds of both forms of lt::acbs. `also` runs after each predicate batch; `later` are the further phases.
-template <class R, Backend B, class Parts, class Also, class EndRound, class... Later>
-linear_classifier<R, B> rounds(const labelled<R, B>& relations, const acbs_options& options, Parts& parts,
-                               auto& sampler, Also also, EndRound end_round, Later... later) {
-  require(options.rounds >= 0, "acbs: there are ", options.rounds, " rounds");
-  auto head = fresh_head(relations, sampler.batch(), options, 2);
+/// One side of the algorithm: batches with `m` rows of each class, and the classifier that they train.
+template <class R, Backend B>
+struct balanced_task {
+  const acbs_options* options;
+  batch_source<B> source;
+  head_trainer<R, B> head;
   loss_meter<R, B> meter;
-  for (index_t round = 0; round < options.rounds; ++round) {
-    const double rate = halved(options.learning_rate, round, options.halve_every);
-    const double progress = static_cast<double>(round) / static_cast<double>(options.rounds);
-    const auto p_step = [&](vector_view<const index_t, B> rows) {
-      head.step(rows, at_progress(parts.predicate_loss, progress), meter);
-      also(rows, meter, progress);
-    };
-    head.set_learning_rate(rate);
-    alternate(1, phase{sampler, options.p_steps, p_step, sampler.batch()}, later(rate, progress)...);
-    const acbs_round done{round, mean_loss(meter, options.p_steps, "acbs"), end_round()};
-    if (options.on_round) options.on_round(done);
-  }
-  return std::move(head.classifier());
-}
 
-template <Backend B, class R, class Given>
-distribution<B, Given> by_predicate(const labelled<R, B>& relations, Given& given, const acbs_options& options) {
-  return {relations, given, {options.seed, 0, options.per_predicate, options.min_predicate_count}};
+  balanced_task(const labelled<R, B>& data, auto& sampler, m_per_class_options balance, const acbs_options& settings,
+                std::uint64_t stream)
+      : options(&settings), source(batches(data, sampler, balance)), head(fresh_head(data, batch(), settings, stream)) {
+    require(settings.rounds >= 0, "acbs: there are ", settings.rounds, " rounds");
+  }
+
+  static batch_source<B> batches(const labelled<R, B>& data, auto& sampler, m_per_class_options balance) {
+    require(balance.m > 0, "acbs: a batch needs at least 1 row of each class, not ", balance.m);
+    const auto counts = data.counts();
+    if (balance.min_count > std::ranges::max(counts) || balance.min_count < 1) balance.min_count = 1;
+    const index_t classes = std::ranges::count_if(counts, [&](index_t n) { return n >= balance.min_count; });
+    const auto own = [&] { return m_per_class_sampler<B>(data.labels(), balance); };
+    return {"acbs", data.rows(), balance.m * classes, sampler, own};
+  }
+
+  index_t batch() const { return source.batch(); }
+  double rate(index_t round) const { return halved(options->learning_rate, round, options->halve_every); }
+
+  /// One round's calls of `step(rows, progress)`, where progress is through all rounds. Returns the mean loss.
+  double run(index_t round, index_t steps, const auto& step) {
+    head.set_learning_rate(rate(round));
+    return source.run(steps, meter, [&](vector_view<const index_t, B> rows, schedule_point at) {
+      step(rows, static_cast<double>(round * steps + at.step) / static_cast<double>(options->rounds * steps));
+    });
+  }
+};
+
+template <class R, Backend B>
+balanced_task<R, B> predicate_task(const labelled<R, B>& relations, auto& sampler, const acbs_options& options) {
+  return {relations, sampler, {options.seed, 0, options.per_predicate, options.min_predicate_count}, options, 2};
 }
 
 /// `ends` as checked row numbers in backend memory.
 template <Backend B, class Ends>
 buffer<index_t, B> checked_ends(const Ends& ends, index_t relations, index_t entities) {
+  const auto table = as_rows(ends, [&](auto flat) {
+    require<shape_error>(flat.size % relations == 0, "acbs: ", flat.size, " ends for ", relations, " relations");
+    return as_matrix(flat, relations, flat.size / relations);
+  });
+  require<shape_error>(table.rows == relations && table.cols > 0, "acbs: ends is ", table.rows, " x ", table.cols,
+                       ", and needs a row for each of the ", relations, " relations");
   std::vector<index_t> rows;
-  for (const auto row : to_host(ends)) rows.push_back(static_cast<index_t>(row));
-  const index_t arity = std::ssize(rows) / relations;
-  require<shape_error>(arity > 0 && arity * relations == std::ssize(rows), "acbs: ", rows.size(), " ends for ",
-                       relations, " relations");
-  if constexpr (MatrixLike<const Ends> && !VectorLike<const Ends>) {
-    require<shape_error>(as_matrix(ends).rows == relations, "acbs: ends needs a row for each relation");
-  } else if constexpr (requires { ends.shape()[0]; }) {
-    require<shape_error>(ends.shape().size() == 1 || std::cmp_equal(ends.shape()[0], relations),
-                         "acbs: ends needs a row for each relation");
-  }
-  for (index_t i = 0; i < std::ssize(rows); ++i) {
-    require(rows[i] >= 0 && rows[i] < entities, "acbs: relation ", i / arity, " names entity ", rows[i],
-            ", but there are ", entities);
+  for (const auto row : to_host(table)) {
+    require(std::cmp_greater_equal(+row, 0) && std::cmp_less(+row, entities), "acbs: relation ",
+            std::ssize(rows) / table.cols, " names entity ", +row, ", but there are ", entities);
+    rows.push_back(static_cast<index_t>(+row));
   }
   return buffer<index_t, B>(rows);
 }
 
-}  // namespace balancing
+}  // namespace training
 
 /// Alternating class-balanced sampling (Desai, Wu, Tripathi and Vasconcelos, 2021, Algorithm 1) on frozen features, for
 /// two long-tailed tasks whose rows are linked: each "relation" involves some "entities". A P-step draws relations
@@ -170,55 +145,78 @@ buffer<index_t, B> checked_ends(const Ends& ends, index_t relations, index_t ent
 /// evenly over classes, and trains the student W^e with distillation from the teacher.
 ///
 /// `ends` holds the entity rows of each relation, as a matrix or one relation after another; two is usual, and any
-/// fixed number works. The backend is waited for once a round. The same options give the same heads.
-/// @throws lt::shape_error or lt::value_error for inputs that do not fit, and lt::divergence_error if a loss is not
-/// finite.
+/// fixed number works. A row labelled lt::ignored adds to no loss. The backend is waited for after each P-step and
+/// E-step, not between their batches. The same options give the same heads.
+/// @throws lt::shape_error or lt::value_error for inputs that do not fit or a sampler that draws a row out of range,
+/// and lt::divergence_error if a loss is not finite.
 template <class R = float, Backend B = host, class Ends, class Parts = acbs_parts<>>
   requires std::integral<value_of<const Ends>>
 acbs_heads<R, B> acbs(const labelled<R, B>& relations, const labelled<R, B>& entities, const Ends& ends,
                       const acbs_options& options = {}, Parts parts = {}) {
   require(options.alpha >= 0 && options.beta >= 0, "acbs: alpha and beta must be at least 0");
-  const auto links = balancing::checked_ends<B>(ends, relations.rows(), entities.rows());
+  const auto links = training::checked_ends<B>(ends, relations.rows(), entities.rows());
   const index_t arity = links.size() / relations.rows();
-  auto by_predicate = balancing::by_predicate(relations, parts.predicate_sampler, options);
-  balancing::distribution<B, decltype(parts.entity_sampler)> by_entity(entities, parts.entity_sampler,
-                                                                       {options.seed, 1, options.per_entity});
-  auto teacher = balancing::fresh_head(entities, arity * by_predicate.batch(), options, 3);
-  auto student = balancing::fresh_head(entities, by_entity.batch(), options, 4);
-  buffer<index_t, B> involved(arity * by_predicate.batch());
-  matrix<R, B> advice(by_entity.batch(), entities.classes());
-  loss_meter<R, B> e_meter;
+  auto p = training::predicate_task(relations, parts.predicate_sampler, options);
+  training::balanced_task<R, B> e(entities, parts.entity_sampler, {options.seed, 1, options.per_entity}, options, 4);
+  auto teacher = training::fresh_head(entities, arity * p.batch(), options, 3);
+  auto& student = e.head;
+  buffer<index_t, B> involved(arity * p.batch());
+  matrix<R, B> advice(e.batch(), entities.classes());
 
-  const auto teach = [&](vector_view<const index_t, B> rows, loss_meter<R, B>& meter, double progress) {
+  const auto p_step = [&](vector_view<const index_t, B> rows, double progress) {
+    p.head.step(rows, at_progress(parts.predicate_loss, progress), p.meter);
     if (options.beta == 0) return;
     B::for_each(involved.size(), kernel::ends_of{links.data(), arity, rows.data, involved.data()});
-    teacher.step(involved.view(), at_progress(parts.entity_loss, progress), meter, static_cast<R>(options.beta));
+    teacher.step(involved.view(), at_progress(parts.entity_loss, progress), p.meter, static_cast<R>(options.beta));
   };
-  const auto e_phase = [&](double rate, double progress) {
-    teacher.set_learning_rate(rate);
-    student.set_learning_rate(rate);
-    using base = std::remove_cvref_t<decltype(at_progress(parts.entity_loss, progress))>;
-    const distilled<base> loss{at_progress(parts.entity_loss, progress), options.alpha, options.temperature,
-                               options.divergence};
-    const auto e_step = [&, loss](vector_view<const index_t, B> rows) {
-      if (options.alpha == 0) return student.step(rows, loss.base, e_meter);
-      student.forward(rows);
-      teacher.classifier().logits(student.features(), advice.view());
-      loss(student.logits(), advice.view(), student.labels(), student.logits(), e_meter);
-      student.update(e_meter);
-    };
-    return phase{by_entity, options.e_steps, e_step, by_entity.batch()};
+  const auto e_step = [&](vector_view<const index_t, B> rows, double progress) {
+    const auto& base = at_progress(parts.entity_loss, progress);
+    if (options.alpha == 0) return student.step(rows, base, e.meter);
+    student.forward(rows);
+    teacher.classifier().logits(student.features(), advice.view());
+    const distilled<std::remove_cvref_t<decltype(base)>> loss{base, options.alpha, options.temperature,
+                                                              options.divergence};
+    loss(student.logits(), advice.view(), student.labels(), student.logits(), e.meter);
+    student.update(e.meter);
   };
-  const auto e_loss = [&] { return mean_loss(e_meter, options.e_steps, "acbs"); };
-  auto predicate = balancing::rounds(relations, options, parts, by_predicate, teach, e_loss, e_phase);
-  return {std::move(predicate), std::move(student.classifier()), std::move(teacher.classifier())};
+  for (index_t round = 0; round < options.rounds; ++round) {
+    teacher.set_learning_rate(p.rate(round));
+    const double p_loss = p.run(round, options.p_steps, p_step);
+    const double e_loss = e.run(round, options.e_steps, e_step);
+    if (options.on_round) options.on_round({round, p_loss, e_loss});
+  }
+  return {std::move(p.head.classifier()), std::move(student.classifier()), std::move(teacher.classifier())};
+}
+
+/// Bare braces for features in double, and on CUDA.
+template <std::same_as<host> B = host, class Ends, class Parts = acbs_parts<>>
+auto acbs(const training::braced<double, B>& relations, const training::braced<double, B>& entities, const Ends& ends,
+          const acbs_options& options = {}, Parts parts = {}) {
+  return acbs(*relations.data, *entities.data, ends, options, std::move(parts));
+}
+template <std::same_as<cuda> B = cuda, class Ends, class Parts = acbs_parts<>>
+auto acbs(const training::braced<float, B>& relations, const training::braced<float, B>& entities, const Ends& ends,
+          const acbs_options& options = {}, Parts parts = {}) {
+  return acbs(*relations.data, *entities.data, ends, options, std::move(parts));
+}
+template <std::same_as<cuda> B = cuda, class Ends, class Parts = acbs_parts<>>
+auto acbs(const training::braced<double, B>& relations, const training::braced<double, B>& entities, const Ends& ends,
+          const acbs_options& options = {}, Parts parts = {}) {
+  return acbs(*relations.data, *entities.data, ends, options, std::move(parts));
 }
 
 /// The P-steps alone, for when there are no entity features. It gives the W^p of the full algorithm.
 template <class R = float, Backend B = host, class Parts = acbs_parts<>>
 linear_classifier<R, B> p_steps(const labelled<R, B>& relations, const acbs_options& options = {}, Parts parts = {}) {
-  auto by_predicate = balancing::by_predicate(relations, parts.predicate_sampler, options);
-  return balancing::rounds(relations, options, parts, by_predicate, [](auto&&...) {}, [] { return 0.0; });
+  auto p = training::predicate_task(relations, parts.predicate_sampler, options);
+  const auto p_step = [&](vector_view<const index_t, B> rows, double progress) {
+    p.head.step(rows, at_progress(parts.predicate_loss, progress), p.meter);
+  };
+  for (index_t round = 0; round < options.rounds; ++round) {
+    const double p_loss = p.run(round, options.p_steps, p_step);
+    if (options.on_round) options.on_round({round, p_loss});
+  }
+  return std::move(p.head.classifier());
 }
 
 }  // namespace LT_TARGET

@@ -5,10 +5,29 @@
 
 #include "lt/core/buffer.hpp"
 #include "lt/nn/softmax.hpp"
+#include "lt/train/labelled.hpp"
 
-namespace lt::inline LT_TARGET {
+namespace lt {
 
-/// logits = features * weights + bias.
+/// The bias of a class that is never to be predicted. It is finite, so that any file format can hold it.
+inline constexpr float ruled_out = -1e30F;
+
+inline namespace LT_TARGET {
+namespace kernel {
+
+/// Takes back the label of a row whose best logit is not finite.
+template <class R, class B>
+struct withdraw_label {
+  matrix_view<const R, B> logits;
+  label_t* labels;
+  LT_HD void operator()(index_t row) const {
+    if (!math::is_finite(logits[row][labels[row]])) labels[row] = ignored;
+  }
+};
+
+}  // namespace kernel
+
+/// logits = features * weights + bias. Column c belongs to label c.
 template <class R = float, Backend B = host>
 class linear_classifier {
  public:
@@ -17,12 +36,12 @@ class linear_classifier {
   /// All zeros.
   linear_classifier(index_t features, index_t classes) : values_(features + 1, classes) {}
 
-  /// From the values that `to_host(classifier.parameters())` gave: how a saved classifier comes back.
+  /// From the values that `to_host(classifier.parameters())` gave, on this backend or another.
   /// @throws lt::shape_error if there are not `(features + 1) * classes` of them.
   linear_classifier(index_t features, index_t classes, const std::vector<R>& parameters)
       : values_(features + 1, classes, parameters) {}
 
-  index_t features() const { return values_.rows() - 1; }
+  index_t features() const { return std::max<index_t>(values_.rows() - 1, 0); }
   index_t classes() const { return values_.cols(); }
 
   /// A row of weights for each feature, then the biases; a column for each class.
@@ -38,29 +57,91 @@ class linear_classifier {
   }
 
   /// The most likely class of each row of a matrix, or of flat storage that holds the rows one after another.
-  /// @throws lt::shape_error if the rows have another number of features.
-  template <class Features>
-  typename B::template vector<label_t> predict(const Features& input) const {
-    matrix_view<const R, B> rows;
-    if constexpr (MatrixLike<const Features>) {
-      rows = as_matrix(input);
-    } else {
-      rows = as_matrix(input, as_vector(input).size / features(), features());
-    }
-    require<shape_error>(rows.cols == features(), "predict: the rows have ", rows.cols, " features, not ", features());
-    auto labels = B::template zeros<label_t>(rows.rows);
-    const index_t chunk = std::min(rows.rows, std::max<index_t>(256, (index_t{1} << 18) / classes()));
-    matrix<R, B> scores(chunk, classes());
-    for (index_t first = 0; first < rows.rows; first += chunk) {
-      const auto part = scores.view().slice_rows(0, std::min(chunk, rows.rows - first));
-      logits(rows.slice_rows(first, part.rows), part);
-      nn::argmax(part, raw_pointer(labels) + first);
-    }
-    return labels;
+  /// @throws lt::shape_error if the rows have another number of features, and lt::value_error if one is not finite.
+  template <training::Holds<R, B> Features>
+  B::template vector<label_t> predict(const Features& input) const {
+    const auto rows = rows_of(input);
+    const index_t chunk = std::clamp<index_t>((index_t{1} << 22) / classes(), 1, 4096);
+    matrix<R, B> scores(std::min(chunk, rows.rows), classes());
+    return decide(rows, chunk, [&](index_t count) { return scores.view().slice_rows(0, count); });
+  }
+
+  /// The softmax of each row's logits: a row for each row of `input`, and a column for each class. Throws as `predict`.
+  template <training::Holds<R, B> Features>
+  matrix<R, B> probabilities(const Features& input) const {
+    const auto rows = rows_of(input);
+    matrix<R, B> scores(rows.rows, classes());
+    decide(rows, rows.rows, [&](index_t) { return scores.view(); });
+    nn::softmax(scores.view());
+    return scores;
   }
 
  private:
+  matrix_view<const R, B> rows_of(const auto& input) const {
+    require<shape_error>(features() > 0 && classes() > 0, "predict: the classifier is empty");
+    const auto rows = training::as_rows(input, [&](auto flat) {
+      require<shape_error>(flat.size % features() == 0, "predict: ", flat.size, " values are not rows of ", features());
+      return as_matrix(flat, flat.size / features(), features());
+    });
+    require<shape_error>(rows.cols == features(), "predict: the rows have ", rows.cols, " features, not ", features());
+    return rows;
+  }
+
+  /// Labels `chunk` rows at a time, with their logits in `space(count)`.
+  B::template vector<label_t> decide(matrix_view<const R, B> rows, index_t chunk, auto space) const {
+    auto labels = B::template zeros<label_t>(rows.rows);
+    for (index_t first = 0; first < rows.rows; first += chunk) {
+      const matrix_view<R, B> scores = space(std::min(chunk, rows.rows - first));
+      logits(rows.slice_rows(first, scores.rows), scores);
+      nn::argmax(scores, raw_pointer(labels) + first);
+      B::for_each(scores.rows, kernel::withdraw_label<R, B>{scores, raw_pointer(labels) + first});
+    }
+    const auto decided = to_host(vector_view<const label_t, B>{raw_pointer(labels), rows.rows});
+    const index_t bad = std::ranges::find(decided, ignored) - decided.begin();
+    require(bad == rows.rows, "predict: the logits of row ", bad, " are not finite; check its features");
+    return labels;
+  }
+
   matrix<R, B> values_;
 };
 
-}  // namespace lt::inline LT_TARGET
+namespace training {
+
+/// A classifier's parameters on the host and in double, to be edited. Row `features` holds the biases.
+struct host_parameters {
+  index_t features;
+  index_t classes;
+  std::vector<double> values = std::vector<double>((features + 1) * classes);
+
+  template <class R, class B>
+  static host_parameters of(const linear_classifier<R, B>& classifier) {
+    const auto given = to_host(classifier.parameters());
+    return {classifier.features(), classifier.classes(), {given.begin(), given.end()}};
+  }
+
+  template <class R, class B>
+  linear_classifier<R, B> classifier() const {
+    return {features, classes, std::vector<R>(values.begin(), values.end())};
+  }
+
+  double& weight(index_t feature, index_t c) { return values[feature * classes + c]; }
+  double& bias(index_t c) { return weight(features, c); }
+  bool is_ruled_out(index_t c) { return bias(c) <= ruled_out / 2; }
+
+  void scale(index_t c, double factor) {
+    for (index_t f = 0; f <= features; ++f) weight(f, c) *= factor;
+  }
+
+  /// Rules out each class whose count is 0.
+  void rule_out_empty(const auto& counts) {
+    for (index_t c = 0; c < classes; ++c) {
+      if (counts[c] > 0) continue;
+      for (index_t f = 0; f < features; ++f) weight(f, c) = 0;
+      bias(c) = ruled_out;
+    }
+  }
+};
+
+}  // namespace training
+}  // namespace LT_TARGET
+}  // namespace lt

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cmath>
+#include <cstddef>
+#include <type_traits>
 #include <vector>
 
 #include "lt/core/gather.hpp"
@@ -12,6 +14,17 @@
 #include "lt/train/optimiser.hpp"
 
 namespace lt::inline LT_TARGET {
+namespace kernel {
+
+template <class R>
+struct add_multiple {
+  const R* values;
+  R factor;
+  R* sums;
+  LT_HD void operator()(index_t, auto lane) const { lane.store(sums, lane.load(sums) + lane.load(values) * factor); }
+};
+
+}  // namespace kernel
 
 /// A linear classifier with the starting values of PyTorch's Linear.
 template <class R, Backend B>
@@ -37,9 +50,12 @@ class head_trainer {
         logits_(batch, classifier_.classes()),
         labels_(batch) {}
 
-  void forward(vector_view<const index_t, B> rows) {
+  /// `prepare(features, labels)` may edit the batch's copy of the features first. The rows are not checked.
+  template <class Prepare = std::nullptr_t>
+  void forward(vector_view<const index_t, B> rows, [[maybe_unused]] const Prepare& prepare = nullptr) {
     gather(data_->features(), rows, features_.view());
     gather(data_->labels(), rows, labels_.view());
+    if constexpr (!std::is_null_pointer_v<Prepare>) prepare(features_.view(), labels());
     classifier_.logits(features(), logits());
   }
 
@@ -47,20 +63,30 @@ class head_trainer {
   vector_view<const label_t, B> labels() const { return labels_.view(); }
   matrix_view<R, B> logits() { return logits_.view(); }
 
-  /// Does nothing once the meter has met a loss that is not finite.
-  void update(const loss_meter<R, B>& meter) {
+  /// Descends the loss plus l2 / 2 * |weights|^2. Does nothing once the meter has met a loss that is not finite.
+  void update(const loss_meter<R, B>& meter, R l2 = 0) {
     const index_t inputs = classifier_.features();
     const index_t size = gradient_.rows() * gradient_.cols();
     nn::linear_gradients(features(), logits(), gradient_.view().slice_rows(0, inputs), gradient_.view()[inputs]);
+    if (l2 > 0) {
+      B::template map<R>(1, inputs * gradient_.cols(),
+                         kernel::add_multiple<R>{classifier_.weights().data, l2, gradient_.data()});
+    }
     optimiser_.step({classifier_.parameters().data, size}, {gradient_.data(), size}, meter.non_finite());
+  }
+
+  /// The rest of a step, after `forward`.
+  template <Loss<R, B> L>
+  void finish(const L& loss, loss_meter<R, B>& meter, R weight = 1, R l2 = 0) {
+    loss(matrix_view<const R, B>(logits()), labels(), logits(), meter, weight);
+    update(meter, l2);
   }
 
   /// A whole step.
   template <Loss<R, B> L>
   void step(vector_view<const index_t, B> rows, const L& loss, loss_meter<R, B>& meter, R weight = 1) {
     forward(rows);
-    loss(matrix_view<const R, B>(logits()), labels(), logits(), meter, weight);
-    update(meter);
+    finish(loss, meter, weight);
   }
 
   void set_learning_rate(double rate) { optimiser_.set_learning_rate(rate); }

@@ -1,0 +1,190 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <numeric>
+#include <vector>
+
+#include "lt/sample/balanced.hpp"
+#include "lt/train/fit.hpp"
+
+/// Rebalancing after training (Kang et al., 2020; Menon et al., 2021). Each method returns a new classifier, and is
+/// deterministic. A class that is ruled out stays so, and one that the given data or counts lack becomes so.
+namespace lt {
+
+struct scale_options {
+  std::uint64_t seed = 0;
+  index_t steps = 1000;
+  index_t batch = 128;
+  double learning_rate = 0.03;  ///< Of the scales' logarithms. It falls linearly to 0.
+};
+
+inline namespace LT_TARGET {
+namespace kernel {
+
+template <class R, class B>
+struct scale_columns {
+  matrix_view<R, B> logits;
+  const R* log_scales;
+  LT_HD void operator()(index_t row, auto lane) const {
+    lane.store(logits[row], math::max(lane.load(logits[row]) * math::exp(lane.load(log_scales)), R(ruled_out)));
+  }
+};
+
+template <class R, class B>
+struct product_terms {
+  matrix_view<const R, B> a, b;
+  LT_HD auto operator()(index_t row, auto lane) const { return array{lane.load(a[row]) * lane.load(b[row])}; }
+};
+
+}  // namespace kernel
+
+namespace training {
+
+/// The classifier's parameters, with the classes that `data` lacks ruled out.
+/// @throws lt::shape_error if the data has other features or further classes.
+template <class R, class B>
+host_parameters parameters_for(const char* who, const linear_classifier<R, B>& classifier, const labelled<R, B>& data) {
+  require<shape_error>(data.features().cols == classifier.features() && data.classes() <= classifier.classes(), who,
+                       ": the classifier has ", classifier.features(), " features and ", classifier.classes(),
+                       " classes, and the data ", data.features().cols, " and ", data.classes());
+  auto parameters = host_parameters::of(classifier);
+  auto counts = data.counts();
+  counts.resize(classifier.classes());
+  parameters.rule_out_empty(counts);
+  return parameters;
+}
+
+/// Tau-normalisation for the features (x - mean(f)) / deviation(f).
+template <class R, class B>
+linear_classifier<R, B> normalise(host_parameters parameters, double tau, auto mean, auto deviation) {
+  losses::require_non_negative(tau, "tau_normalised: tau");
+  for (index_t c = 0; c < parameters.classes; ++c) {
+    if (parameters.is_ruled_out(c)) continue;
+    double square = 0;
+    parameters.bias(c) = 0;
+    for (index_t f = 0; f < parameters.features; ++f) {
+      square += std::pow(parameters.weight(f, c) * deviation(f), 2);
+      parameters.bias(c) -= parameters.weight(f, c) * mean(f);
+    }
+    if (square > 0) parameters.scale(c, std::pow(square, -tau / 2));
+  }
+  return parameters.classifier<R, B>();
+}
+
+}  // namespace training
+
+/// Classifier retraining (cRT): a fresh classifier, fitted to class-balanced draws of frozen features. Throws as
+/// lt::fit.
+template <class R = float, Backend B = host>
+linear_classifier<R, B> retrained(const labelled<R, B>& data, const fit_options& options = {}) {
+  using parts = fit_parts<class_balanced_sampler<B>>;
+  return fit(data, options, parts{class_balanced_sampler<B>(data.labels(), {.seed = options.seed})});
+}
+
+/// Tau-normalisation as published: each class's weights become w_c / |w_c|^tau, and its bias is dropped. That suits
+/// features of one unit whose origin means something, such as a network's last layer.
+/// @throws lt::value_error if tau is negative or not finite.
+template <class R, Backend B>
+linear_classifier<R, B> tau_normalised(const linear_classifier<R, B>& classifier, double tau = 1) {
+  return training::normalise<R, B>(
+      training::host_parameters::of(classifier), tau, [](index_t) { return 0.0; }, [](index_t) { return 1.0; });
+}
+
+/// The same for features of any scale and offset: norms and biases are those for `data` standardised as in lt::fit.
+/// @throws lt::shape_error if the data does not fit the classifier, and lt::value_error if it is not finite.
+template <class R, Backend B>
+linear_classifier<R, B> tau_normalised(const linear_classifier<R, B>& classifier, const labelled<R, B>& data,
+                                       double tau = 1) {
+  const training::standardiser<R, B> standard("tau_normalised", data);
+  return training::normalise<R, B>(
+      training::parameters_for("tau_normalised", classifier, data), tau, [&](index_t f) { return standard.mean(f); },
+      [&](index_t f) { return standard.deviation(f); });
+}
+
+/// Learnable weight scaling (LWS): each class's logit times one positive factor, fitted to class-balanced draws.
+/// @throws lt::shape_error if the data does not fit the classifier, lt::value_error if it has rows of a class that is
+/// ruled out or an option is outside its domain, and lt::divergence_error if the loss is not finite.
+template <class R, Backend B>
+linear_classifier<R, B> rescaled(const linear_classifier<R, B>& classifier, const labelled<R, B>& data,
+                                 const scale_options& options = {}) {
+  require(options.steps >= 0 && options.batch > 0, "rescaled: ", options.steps, " steps of ", options.batch, " rows");
+  auto parameters = training::parameters_for("rescaled", classifier, data);
+  const auto counts = data.counts();
+  for (index_t c = 0; c < data.classes(); ++c) {
+    require(counts[c] == 0 || !parameters.is_ruled_out(c), "rescaled: class ", c, " has rows, but is ruled out");
+  }
+  const index_t classes = classifier.classes();
+  default_sampler own;
+  training::batch_source<B> source("rescaled", data.rows(), options.batch, own,
+                                   [&] { return class_balanced_sampler<B>(data.labels(), {.seed = options.seed}); });
+  head_trainer<R, B> frozen(data, parameters.template classifier<R, B>(), options.batch, {});
+  matrix<R, B> by_logit(options.batch, classes);
+  buffer<R, B> log_scales(classes);
+  buffer<R, B> by_log_scale(classes);
+  adam<R, B> optimiser(classes, {.learning_rate = options.learning_rate});
+  loss_meter<R, B> meter;
+  source.run(options.steps, meter, [&](vector_view<const index_t, B> rows, schedule_point at) {
+    frozen.forward(rows);
+    B::template map<R>(options.batch, classes, kernel::scale_columns<R, B>{frozen.logits(), log_scales.data()});
+    cross_entropy{}(matrix_view<const R, B>(frozen.logits()), frozen.labels(), by_logit.view(), meter, R(1));
+    B::template column_sums<R>(options.batch, classes, kernel::product_terms<R, B>{frozen.logits(), by_logit.view()},
+                               nn::kernel::keep_sum<R>{by_log_scale.data()});
+    optimiser.set_learning_rate(options.learning_rate * (1 - at.progress));
+    optimiser.step(log_scales.view(), by_log_scale.view(), meter.non_finite());
+  });
+  const auto learned = to_host(log_scales);
+  for (index_t c = 0; c < classes; ++c) {
+    if (!parameters.is_ruled_out(c)) parameters.scale(c, std::exp(learned[c]));
+  }
+  return parameters.template classifier<R, B>();
+}
+
+/// The classifier that picks the class whose mean is nearest in Euclidean distance. Up to a constant for each row, its
+/// logits are -|x - mean_c|^2 / (2 v), where v is the features' average variance.
+/// @throws lt::value_error if a feature is not finite.
+template <class R = float, Backend B = host>
+linear_classifier<R, B> nearest_class_mean(const labelled<R, B>& data) {
+  const training::standardiser<R, B> standard("nearest_class_mean", data);
+  const index_t features = data.features().cols;
+  double variance = 0;
+  for (index_t f = 0; f < features; ++f) variance += std::pow(standard.deviation(f), 2) / standard.varying();
+  matrix<double, B> class_sums(data.classes(), features);
+  scatter_add(data.features(), data.labels(), class_sums.view());
+
+  const auto sums = to_host(class_sums);
+  const auto counts = data.counts();
+  training::host_parameters parameters{features, data.classes()};
+  for (index_t c = 0; c < data.classes(); ++c) {
+    for (index_t f = 0; f < features && counts[c] > 0 && variance > 0; ++f) {
+      // Measuring from the centre of the data keeps an offset out of the weights.
+      const double offset = sums[c * features + f] / static_cast<double>(counts[c]) - standard.mean(f);
+      parameters.weight(f, c) = static_cast<R>(offset / variance);
+      parameters.bias(c) -= parameters.weight(f, c) * (standard.mean(f) + offset / 2);
+    }
+  }
+  parameters.rule_out_empty(counts);
+  return parameters.template classifier<R, B>();
+}
+
+/// Logit adjustment after training: subtracts tau * log(n_c / n) from each bias. With tau = 1, a classifier trained on
+/// those counts treats all classes as equally likely. A negative tau puts the prior into a balanced one.
+/// @throws lt::shape_error if there is not one count a class, and lt::value_error if tau is not finite.
+template <class R, Backend B>
+linear_classifier<R, B> prior_adjusted(const linear_classifier<R, B>& classifier, const class_counts& counts,
+                                       double tau = 1) {
+  require(std::isfinite(tau), "prior_adjusted: tau is ", tau);
+  const std::vector<double> n = counts.values();
+  require<shape_error>(std::ssize(n) == classifier.classes(), "prior_adjusted: ", n.size(), " counts for ",
+                       classifier.classes(), " classes");
+  const double total = std::accumulate(n.begin(), n.end(), 0.0);
+  auto parameters = training::host_parameters::of(classifier);
+  for (index_t c = 0; c < parameters.classes; ++c) {
+    if (n[c] > 0) parameters.bias(c) -= tau * std::log(n[c] / total);
+  }
+  parameters.rule_out_empty(n);
+  return parameters.template classifier<R, B>();
+}
+
+}  // namespace LT_TARGET
+}  // namespace lt
