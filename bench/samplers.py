@@ -119,6 +119,9 @@ class Peers:
             "mixture": lambda: mixture(data, 0.75),
             "in_turn": lambda: in_turn(data),
         }
+        if kind == "short_shuffle":
+            shares = data.weights / data.weights.sum()
+            return independent(lambda n: RANDOM.choice(ROWS, n, replace=False, p=shares), batch)
         if kind in draws:
             return independent(draws[kind](), batch)
         repeats = partial(repeated, data.factors.max(axis=1))
@@ -154,7 +157,8 @@ def cases(programs: Path, only: str) -> Iterator[Comparison]:
     @cache
     def native(kind: str, rows: int, classes: int, batch: int, threads: int = 1) -> float:
         name = f"{kind}/{rows}/{classes}/{batch}"
-        return time_program(programs / "bench_samplers", f"^{name}/", threads, WINDOW)[name]
+        window = 0.15 if kind == "shuffle" else WINDOW  # Several epochs, whose first draws do all the work.
+        return time_program(programs / "bench_samplers", f"^{name}/", threads, window)[name]
 
     for rows in (30_000, ROWS, 30_000_000):
         shape = (rows, 150, 65536)
@@ -179,8 +183,9 @@ def cases(programs: Path, only: str) -> Iterator[Comparison]:
                 yield Comparison(case, f"torch.{peer}", ours, torch_seconds(make, batch, threads), target)
 
     by_class = ("balanced", "power", "progressive", "1_per_class", "5_per_class", "repeat_factor", "bi_level")
-    for kind in (*by_class, "uniform", "replacement", "weighted", "shuffle", "mixture", "in_turn"):
-        shapes = [(150, 1), (150, 256), (150, ROWS)] + ([(2, ROWS), (100_000, ROWS)] if kind in by_class else [])
+    for kind in (*by_class, "uniform", "replacement", "weighted", "shuffle", "short_shuffle", "mixture", "in_turn"):
+        shapes = [(150, 256)] if kind == "short_shuffle" else [(150, 1), (150, 256), (150, ROWS)]
+        shapes += [(2, ROWS), (100_000, ROWS)] if kind in by_class else []
         for classes, batch in shapes:
             for threads in (1, 2):
                 if only in (case := f"{kind}, {classes:,} classes, batch {batch:,}, {threads} thr."):

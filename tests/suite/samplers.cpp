@@ -266,7 +266,7 @@ BOOST_AUTO_TEST_CASE(a_weighted_shuffle_takes_each_row_of_positive_weight_once_a
   BOOST_TEST(take(sampler, 8) == (rows{2, 3, 0, 4, 2, 3, 0, 4}));
 
   // Short epochs take a short cut, and must still be the start of the full order.
-  const auto many = random_values<double>(5000, 1, 0.1, 2);
+  const auto many = random_values<double>(5000, 1, 0.001, 2);
   const rows full = take(weighted_shuffle_sampler<backend>(many), 10000);
   const rows short_epochs = take(weighted_shuffle_sampler<backend>(many, {.draws = 100}), 200);
   BOOST_TEST(sorted(part(full, 5000, 5000)) == up_to(5000));

@@ -18,7 +18,17 @@ struct bucket_counters {
   index_t buckets;
 
   LT_HD std::uint32_t* of(index_t part) const { return counters + part * buckets; }
-  LT_HD index_t first_item(index_t part) const { return (fewer != nullptr ? *fewer : items) * part / parts; }
+
+  template <class Items, class Visit>
+  LT_HD LT_INLINE void each_item(index_t part, const Items& source, Visit visit) const {
+    const index_t count = fewer != nullptr ? *fewer : items;
+    for (index_t i = count * part / parts, last = count * (part + 1) / parts; i < last; ++i) {
+      if constexpr (requires { source.drops(i); }) {
+        if (source.drops(i)) continue;
+      }
+      visit(i, source.bucket(i));
+    }
+  }
 };
 
 template <class Items>
@@ -28,7 +38,7 @@ struct count_buckets : bucket_counters {
   LT_HD void operator()(index_t part) const {
     std::uint32_t* const counts = of(part);
     for (index_t bucket = 0; bucket < buckets; ++bucket) counts[bucket] = 0;
-    for (index_t i = first_item(part), last = first_item(part + 1); i < last; ++i) ++counts[source.bucket(i)];
+    each_item(part, source, [&](index_t, index_t bucket) { ++counts[bucket]; });
   }
 };
 
@@ -58,9 +68,7 @@ struct place_in_buckets : bucket_counters {
   LT_HD void operator()(index_t part) const {
     std::uint32_t* const slots = of(part);
     for (index_t bucket = 0; bucket < buckets; ++bucket) slots[bucket] += starts[bucket];
-    for (index_t i = first_item(part), last = first_item(part + 1); i < last; ++i) {
-      source.place(i, slots[source.bucket(i)]++);
-    }
+    each_item(part, source, [&](index_t i, index_t bucket) { source.place(i, slots[bucket]++); });
   }
 };
 
@@ -79,10 +87,12 @@ class bucket_sort {
         starts_(buckets + 1) {}
 
   /// Calls `source.place(i, slot)` for each item, with slots in the order of `source.bucket(i)` and then of i.
-  /// `count`, if given, points to a smaller number of items in backend memory.
+  /// Items for which `source.drops(i)` holds, if it exists, get no slot. With `again`, there are only as many items as
+  /// the last sort placed.
   template <class Items>
-  void operator()(const Items& source, const std::uint32_t* count = nullptr) {
-    const kernel::bucket_counters counters{items_, count, counters_.data(), starts_.data(), parts_, buckets_};
+  void operator()(const Items& source, bool again = false) {
+    const kernel::bucket_counters counters{
+        items_, again ? starts() + buckets_ : nullptr, counters_.data(), starts_.data(), parts_, buckets_};
     B::for_each(parts_, kernel::count_buckets<Items>{counters, source}, items_ / parts_);
     B::for_each(buckets_, kernel::sum_parts{counters});
     B::for_each(1, kernel::sum_buckets{counters});

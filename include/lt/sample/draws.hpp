@@ -93,6 +93,7 @@ struct draw_rows {
 
 /// Writes what `law` draws at these positions.
 template <class B, class Law>
+// NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes through it.
 void launch(const Law& law, positions at, index_t* rows) {
   constexpr int width = block_width<B>;
   B::for_each(divide_up(at.count, width), draw_rows<Law, width>{law, at, rows}, width * Law::cost);

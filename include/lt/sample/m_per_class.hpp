@@ -69,7 +69,7 @@ struct m_per_class_law {
   random_key class_key, row_key;
   class_table table;
   std::uint32_t m;
-  int rounds;
+  std::uint32_t rounds;
 
   /// Where a visit starts in its class.
   struct reading {
@@ -100,8 +100,10 @@ struct m_per_class_law {
     }
     keys.generate(row_key, visits.count);
 
-    std::uint64_t places[W], orders[W];
-    std::uint32_t sizes[W], pending[W];
+    std::uint64_t places[W];
+    std::uint64_t orders[W];
+    std::uint32_t sizes[W];
+    std::uint32_t pending[W];
     shuffled_places<W> shuffled;
     index_t again = 0;
     for (index_t i = 0; i < at.count; ++i) {
@@ -165,7 +167,7 @@ class m_per_class_sampler : public class_sampler<m_per_class_sampler<B>, B> {
 
   random_key row_key_ = split(this->key(), 0);
   std::uint32_t m_;
-  int rounds_;
+  std::uint32_t rounds_;
 };
 
 template <IntegerRange Labels>

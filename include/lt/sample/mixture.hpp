@@ -129,6 +129,7 @@ class mixture_sampler : public basic_sampler<mixture_sampler<B>, B> {
     window_.draw(at, rows, [&](std::uint64_t number, index_t* mixed) { mix(number, mixed); });
   }
 
+  // NOLINTNEXTLINE(readability-non-const-parameter): kernels write through it.
   void mix(std::uint64_t window, index_t* rows) {
     const auto length = static_cast<std::uint64_t>(window_.length());
     // Each part takes its share of the draws that those before it left, so no part's count ever falls as they grow.

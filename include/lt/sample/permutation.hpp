@@ -11,7 +11,9 @@ namespace lt::inline LT_TARGET::kernel {
 inline constexpr index_t max_permuted = index_t{1} << 62;
 
 /// The rounds that it takes to shuffle so many places. Each divides what is left of their order by about sqrt(size).
-LT_HD inline int shuffle_rounds(std::uint64_t size) { return size > 4096 ? 4 : size > 64 ? 6 : size > 16 ? 8 : 12; }
+LT_HD inline std::uint32_t shuffle_rounds(std::uint64_t size) {
+  return size > 4096 ? 4 : size > 64 ? 6 : size > 16 ? 8 : 12;
+}
 
 /// Up to W places, each sent through a keyed permutation of its own.
 ///
@@ -38,8 +40,8 @@ class shuffled_places {
   }
 
   /// Computes the first `count` entries.
-  LT_HD void shuffle(index_t count, int rounds) {
-    for (word round = 0; round < static_cast<word>(rounds); ++round) {
+  LT_HD void shuffle(index_t count, std::uint32_t rounds) {
+    for (word round = 0; round < rounds; ++round) {
       LT_SIMD
       for (index_t i = 0; i < count; ++i) {
         const word height = last_row_[i] + (column_[i] < last_width_[i] ? 1 : 0);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -32,6 +33,9 @@ struct runner {
   std::uint64_t mantissa;
 };
 
+/// The result of a row that is too slow to matter.
+inline constexpr std::uint64_t unplaced = ~std::uint64_t{0};
+
 /// The race of Efraimidis and Spirakis (2006): a row finishes at an exponential time over its weight. A result packs,
 /// from the top bit down, the epoch within the window, the time as a floating-point number, and the row.
 template <int W>
@@ -43,7 +47,20 @@ struct run_race {
   const log_step* steps;
   index_t size;
   int epoch_bits, row_bits;
+  int time_limit;  ///< The exponent from which on a time is too slow to matter.
   std::uint64_t* results;
+
+  LT_HD std::uint64_t result(runner one, std::uint64_t word, std::uint64_t epoch) const {
+    // -ln(u) >= 1 - u, so in a short epoch most rows are out without a logarithm.
+    if (static_cast<int>(one.exponent) - leading_zeros(~word | 1) >= time_limit) return unplaced;
+    const std::uint64_t variate = exponential(word, steps);
+    const int shift = leading_zeros(variate);
+    const std::uint64_t product = multiply_high(variate << shift, one.mantissa);
+    const int extra = leading_zeros(product);
+    const std::uint64_t time =
+        std::uint64_t{one.exponent - shift - extra} << (64 - exponent_bits) | product << extra << 1 >> exponent_bits;
+    return (epoch << 1 << (63 - epoch_bits) | time >> epoch_bits) >> row_bits << row_bits | one.row;
+  }
 
   LT_HD void operator()(index_t block) const {
     const positions mine = at.slice(block * W, W);
@@ -51,14 +68,7 @@ struct run_race {
     auto epoch = static_cast<std::uint64_t>(block * W / size);
     index_t next = block * W % size;
     for (index_t i = 0; i < mine.count; ++i) {
-      const runner one = runners[next];
-      const std::uint64_t variate = exponential(words[i], steps);
-      const int shift = leading_zeros(variate);
-      const std::uint64_t product = multiply_high(variate << shift, one.mantissa);
-      const int extra = leading_zeros(product);
-      const std::uint64_t time =
-          std::uint64_t{one.exponent - shift - extra} << (64 - exponent_bits) | product << extra << 1 >> exponent_bits;
-      results[block * W + i] = (epoch << 1 << (63 - epoch_bits) | time >> epoch_bits) >> row_bits << row_bits | one.row;
+      results[block * W + i] = result(runners[next], words[i], epoch);
       if (++next == size) next = 0, ++epoch;
     }
   }
@@ -71,21 +81,9 @@ struct by_digit {
   std::uint64_t* to;
   int shift;
 
+  LT_HD bool drops(index_t i) const { return from[i] == unplaced; }
   LT_HD index_t bucket(index_t i) const { return static_cast<index_t>(from[i] >> shift) & ((1 << bits) - 1); }
   LT_HD void place(index_t i, std::uint32_t slot) const { to[slot] = from[i]; }
-};
-
-/// The number of items in the first buckets that together hold `wanted`.
-struct count_leaders {
-  const std::uint32_t* starts;
-  index_t wanted;
-  std::uint32_t* count;
-
-  LT_HD void operator()(index_t) const {
-    const std::uint32_t* start = starts;
-    while (index_t{*start} < wanted) ++start;
-    *count = *start;
-  }
 };
 
 struct take_winners {
@@ -115,7 +113,7 @@ class weighted_shuffle_sampler : public basic_sampler<weighted_shuffle_sampler<B
   explicit weighted_shuffle_sampler(const Weights& weights, weighted_shuffle_options options = {})
       : base("weighted_shuffle_sampler", {options.seed, options.stream}),
         runners_(runners_of(checked_weights(this->name(), weights))),
-        row_bits_(static_cast<int>(std::bit_width(static_cast<std::uint64_t>(as_vector(weights).size - 1)))),
+        row_bits_(64 - std::countl_zero(static_cast<std::uint64_t>(as_vector(weights).size - 1))),
         draws_(checked_draws(options.draws)) {}
 
   /// The number of draws in an epoch.
@@ -123,6 +121,7 @@ class weighted_shuffle_sampler : public basic_sampler<weighted_shuffle_sampler<B
 
  private:
   static constexpr int digit = kernel::by_digit::bits;
+  static constexpr int no_limit = 4096;
 
   static std::vector<kernel::runner> runners_of(const std::vector<double>& weights) {
     std::vector<kernel::runner> runners;
@@ -142,6 +141,22 @@ class weighted_shuffle_sampler : public basic_sampler<weighted_shuffle_sampler<B
     return draws > 0 ? draws : runners_.size();
   }
 
+  /// A limit within which 2 * draws + 200 rows are expected to finish. By Chernoff's bound, fewer than `draws` do with
+  /// a probability under e^-100.
+  int find_time_limit() const {
+    std::vector<double> rows(no_limit);
+    for (const kernel::runner& one : to_host(runners_)) ++rows[one.exponent];
+    const auto too_few_finish = [&](int limit) {
+      double finishers = 0;
+      for (int e = 0; e < no_limit; ++e) {
+        if (rows[e] > 0) finishers -= rows[e] * std::expm1(-std::ldexp(0.25, limit - e));
+      }
+      return finishers < static_cast<double>(2 * draws_ + 200);
+    };
+    const auto limits = std::views::iota(0, no_limit);
+    return static_cast<int>(std::ranges::partition_point(limits, too_few_finish) - limits.begin());
+  }
+
   void draw(kernel::positions at, index_t* rows) {
     window_.draw(at, rows, [&](std::uint64_t number, index_t* drawn) { race(number, drawn); });
   }
@@ -152,22 +167,15 @@ class weighted_shuffle_sampler : public basic_sampler<weighted_shuffle_sampler<B
     std::uint64_t* from = results_.data();
     std::uint64_t* to = spare_.data();
     const kernel::positions at{window * static_cast<std::uint64_t>(results_.size()), 1, results_.size()};
-    B::for_each(
-        divide_up(at.count, width),
-        kernel::run_race<width>{this->key(), at, runners_.data(), steps_.data(), size, epoch_bits_, row_bits_, from},
-        8 * width);
+    B::for_each(divide_up(at.count, width),
+                kernel::run_race<width>{this->key(), at, runners_.data(), steps_.data(), size, epoch_bits_, row_bits_,
+                                        time_limit_, from},
+                8 * width);
 
-    const std::uint32_t* count = nullptr;
-    const auto sort_on = [&](int shift) {
-      sort_(kernel::by_digit{from, to, shift}, count);
+    for (int digits = 4; digits > 0; --digits) {
+      sort_(kernel::by_digit{from, to, 64 - digits * digit}, digits < 4);
       std::swap(from, to);
-    };
-    if (epoch_bits_ == 0 && draws_ < size / 8) {  // Most rows are out of the running after a look at their first digit.
-      sort_on(64 - digit);
-      B::for_each(1, kernel::count_leaders{sort_.starts(), draws_, leaders_.data()});
-      count = leaders_.data();
     }
-    for (int digits = 4; digits > 0; --digits) sort_on(64 - digits * digit);
     B::for_each(window_.length(),
                 kernel::take_winners{from, static_cast<std::uint32_t>(size), static_cast<std::uint32_t>(draws_),
                                      (std::uint64_t{1} << row_bits_) - 1, rows});
@@ -180,10 +188,10 @@ class weighted_shuffle_sampler : public basic_sampler<weighted_shuffle_sampler<B
   index_t draws_;
   // Short epochs are sorted several at a time, or clearing the buckets would cost more than filling them.
   int epoch_bits_ = std::clamp(12 - row_bits_, 0, 10);
+  int time_limit_ = epoch_bits_ == 0 ? find_time_limit() : no_limit;
   buffer<kernel::log_step, B> steps_{kernel::log_steps()};
   buffer<std::uint64_t, B> results_{runners_.size() << epoch_bits_};
   buffer<std::uint64_t, B> spare_{results_.size()};
-  buffer<std::uint32_t, B> leaders_{1};
   bucket_sort<B> sort_{results_.size(), index_t{1} << digit};
   draw_window<B> window_{draws_ << epoch_bits_};
 };
