@@ -21,6 +21,7 @@ if(host_only)
 endif()
 
 include(cuda/tests.cmake OPTIONAL)
+include(package/tests.cmake)
 if(LT_BUILD_TRAINER)
   include(dt2/tests.cmake OPTIONAL)
 endif()

@@ -31,6 +31,8 @@ struct withdraw_label {
 template <class R = float, Backend B = host>
 class linear_classifier {
  public:
+  using label_vector = typename B::template vector<label_t>;
+
   linear_classifier() = default;
 
   /// All zeros.
@@ -59,7 +61,7 @@ class linear_classifier {
   /// The most likely class of each row of a matrix, or of flat storage that holds the rows one after another.
   /// @throws lt::shape_error if the rows have another number of features, and lt::value_error if one is not finite.
   template <training::Holds<R, B> Features>
-  B::template vector<label_t> predict(const Features& input) const {
+  label_vector predict(const Features& input) const {
     const auto rows = rows_of(input);
     const index_t chunk = std::clamp<index_t>((index_t{1} << 22) / classes(), 1, 4096);
     matrix<R, B> scores(std::min(chunk, rows.rows), classes());
@@ -88,7 +90,7 @@ class linear_classifier {
   }
 
   /// Labels `chunk` rows at a time, with their logits in `space(count)`.
-  B::template vector<label_t> decide(matrix_view<const R, B> rows, index_t chunk, auto space) const {
+  label_vector decide(matrix_view<const R, B> rows, index_t chunk, auto space) const {
     auto labels = B::template zeros<label_t>(rows.rows);
     for (index_t first = 0; first < rows.rows; first += chunk) {
       const matrix_view<R, B> scores = space(std::min(chunk, rows.rows - first));

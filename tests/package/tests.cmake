@@ -1,0 +1,26 @@
+# lt as other projects see it.
+
+if(NOT LT_SANITIZE)
+  set(nvcc $<$<BOOL:${lt_with_cuda}>:${CMAKE_CUDA_COMPILER}>)
+  add_test(NAME package COMMAND ${CMAKE_CURRENT_LIST_DIR}/check.sh
+    ${CMAKE_COMMAND} ${CMAKE_CXX_COMPILER} "${CMAKE_PREFIX_PATH}" ${nvcc})
+  add_test(NAME package_debian COMMAND ${CMAKE_CURRENT_LIST_DIR}/debian.sh ${nvcc})
+  set_tests_properties(package_debian PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
+# `./run build headers_alone` compiles each header by itself. That takes minutes, so it is not built by default.
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${lt_INCLUDE_DIR} ${lt_INCLUDE_DIR}/*.hpp)
+list(FILTER headers EXCLUDE REGEX "cuda/ptx")  # Only nvcc can read it; the emulator stands in for the others.
+if(NOT TARGET lt_emulator)
+  list(FILTER headers EXCLUDE REGEX cuda)
+endif()
+if(NOT TARGET lt::onednn)
+  list(FILTER headers EXCLUDE REGEX onednn)
+endif()
+add_library(headers_alone OBJECT EXCLUDE_FROM_ALL)
+foreach(header IN LISTS headers)
+  file(CONFIGURE OUTPUT alone/${header}.cpp CONTENT "#include \"${header}\"\n")
+  target_sources(headers_alone PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/alone/${header}.cpp)
+endforeach()
+target_link_libraries(headers_alone PRIVATE lt_program $<TARGET_NAME_IF_EXISTS:lt_emulator>)
+set_target_properties(headers_alone PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
