@@ -27,6 +27,7 @@ dependencies:
   - giflib>=5.2
   - libexif=0.6
   - libcurl=8
+  - libutf8proc=2
   # Tests and benchmarks
   - libboost-devel=1.91
   - benchmark=1.9

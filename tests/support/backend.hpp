@@ -8,6 +8,8 @@
 
 #ifdef LT_TEST_CUDA
 #include "lt/backend/cuda.hpp"
+#elif defined(LT_WITH_ONEDNN)
+#include "lt/backend/onednn.hpp"
 #endif
 
 namespace lt::test {
@@ -17,6 +19,20 @@ using backend = cuda;
 #else
 using backend = host;
 #endif
+
+/// The same with its fastest convolutions.
+#if defined(LT_WITH_ONEDNN) && !defined(LT_TEST_CUDA)
+using conv_backend = onednn;
+inline bool has_bf16() { return onednn::has_bf16(); }
+#else
+using conv_backend = backend;
+inline bool has_bf16() { return true; }
+#endif
+
+/// Decorates a test of bf16 convolutions.
+inline auto needs_bf16() {
+  return boost::unit_test::precondition([](boost::unit_test::test_unit_id) { return has_bf16(); });
+}
 
 template <class T>
 using test_buffer = buffer<T, backend>;

@@ -15,6 +15,19 @@ struct fill {
   LT_HD void operator()(index_t i) const { out[i] = value; }
 };
 
+template <class T, class B>
+struct clear {
+  matrix_view<T, B> values;
+  LT_HD void operator()(index_t row, auto lane) const { lane.store(values[row], typename decltype(lane)::value(0)); }
+};
+
+template <class T>
+struct add_to {
+  const T* other;
+  T* sum;
+  LT_HD void operator()(index_t, auto lane) const { lane.store(sum, lane.load(sum) + lane.load(other)); }
+};
+
 template <class From, class To, class I>
 struct gather_values {
   const From* from;
@@ -53,6 +66,19 @@ struct scatter_rows {
 template <class T, Backend B>
 void fill(vector_view<T, B> values, std::type_identity_t<T> value) {
   B::for_each(values.size, kernel::fill<T>{values.data, value});
+}
+
+/// Sets a matrix of floating-point values to zero.
+template <class T, Backend B>
+void clear(matrix_view<T, B> values) {
+  B::template map<real_t<T>>(values.rows, values.cols, kernel::clear<T, B>{values});
+}
+
+/// sum += other.
+template <class T, Backend B>
+void add(vector_view<const T, B> other, vector_view<T, B> sum) {
+  require<shape_error>(other.size == sum.size, "add: ", other.size, " values do not fit ", sum.size);
+  B::template map<real_t<T>>(1, sum.size, kernel::add_to<T>{other.data, sum.data});
 }
 
 /// to = from, converting between float and bf16 if need be.

@@ -46,12 +46,14 @@ class linear {
   /// Inputs x outputs.
   matrix_view<R, B> weight() const { return {weight_.value(), inputs_, outputs_}; }
   R* bias() const { return bias_.value(); }
+  matrix_view<R, B> weight_gradient() const { return {weight_.gradient(), inputs_, outputs_}; }
+  R* bias_gradient() const { return bias_.gradient(); }
 
   void forward(matrix_view<const R, B> x, matrix_view<R, B> y) const { gemm(x, weight(), y, {.bias = bias()}); }
 
   /// Sets the gradients of the parameters, and then `dx` if it is given. `dx` may be `x`.
   void backward(matrix_view<const R, B> x, matrix_view<const R, B> dy, matrix_view<R, B> dx = {}) const {
-    linear_gradients(x, dy, matrix_view<R, B>{weight_.gradient(), inputs_, outputs_}, bias_.gradient());
+    linear_gradients(x, dy, weight_gradient(), bias_gradient());
     if (dx.data != nullptr) gemm(dy, weight(), dx, {.transpose_b = true});
   }
 

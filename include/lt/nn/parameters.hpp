@@ -93,6 +93,12 @@ class parameters {
     initialise({}, given);
   }
 
+  std::vector<std::string> names() const {
+    std::vector<std::string> result;
+    for (const auto& [name, place] : entries_) result.push_back(name);
+    return result;
+  }
+
   /// All values, under PyTorch's shapes and layouts.
   state_dict state() const { return collect(values_); }
 

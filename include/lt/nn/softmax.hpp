@@ -3,20 +3,26 @@
 #include "lt/core/backend.hpp"
 
 namespace lt::nn::inline LT_TARGET {
+
+/// For kernels: turns a row of logits into probabilities times `total`, and returns the largest.
+template <class R, class Team>
+LT_HD LT_INLINE R softmax_row(R* z, const Team& team, R total = 1) {
+  const R peak = row_max(team, [&](auto lane) { return lane.load(z); });
+  const R scale = total / row_sum(team, [&](auto lane) {
+                    const auto mass = math::exp(lane.load(z) - peak);
+                    lane.store(z, mass);
+                    return mass;
+                  });
+  team.each([&](auto lane) { lane.store(z, lane.load(z) * scale); });
+  return scale;
+}
+
 namespace kernel {
 
 template <class R, class B>
 struct softmax {
   matrix_view<R, B> z;
-  LT_HD void operator()(index_t row, auto team) const {
-    const R peak = row_max(team, [&](auto lane) { return lane.load(z[row]); });
-    const R total = row_sum(team, [&](auto lane) {
-      const auto mass = math::exp(lane.load(z[row]) - peak);
-      lane.store(z[row], mass);
-      return mass;
-    });
-    team.each([&](auto lane) { lane.store(z[row], lane.load(z[row]) * (1 / total)); });
-  }
+  LT_HD void operator()(index_t row, auto team) const { softmax_row(z[row], team); }
 };
 
 template <class R, class B>

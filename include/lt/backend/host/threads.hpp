@@ -5,6 +5,8 @@
 #endif
 
 #include <algorithm>
+#include <exception>
+#include <vector>
 
 #include "lt/core/config.hpp"
 
@@ -30,6 +32,35 @@ void for_ranges(index_t n, [[maybe_unused]] index_t work, const F& f) {
   }
 #endif
   if (n > 0) f(index_t{0}, n);
+}
+
+/// How many threads a parallel loop may use.
+inline index_t count() {
+#ifdef _OPENMP
+  return omp_get_max_threads();
+#else
+  return 1;
+#endif
+}
+
+/// Calls `f(i)` for each i below `n`, for tasks that are long and uneven. If some throw, the first one's exception is
+/// thrown once all have ended.
+template <class F>
+void for_tasks(index_t n, const F& f) {
+  std::vector<std::exception_ptr> failures(n);
+#ifdef _OPENMP
+#pragma omp parallel for schedule(dynamic)
+#endif
+  for (index_t i = 0; i < n; ++i) {
+    try {
+      f(i);
+    } catch (...) {
+      failures[i] = std::current_exception();
+    }
+  }
+  for (const auto& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
 }
 
 }  // namespace lt::inline LT_TARGET::threads

@@ -1,0 +1,100 @@
+// DT2's training on random data of Visual Genome's proportions. train.py gives PyTorch the same work.
+
+#include <benchmark/benchmark.h>
+
+#include "lt/acbs.hpp"
+#include "lt/scene/stage_one.hpp"
+
+#ifdef LT_WITH_ONEDNN
+#include "lt/backend/onednn.hpp"
+using backend = lt::onednn;
+#else
+using backend = lt::host;
+#endif
+
+namespace {
+
+using lt::index_t;
+
+constexpr index_t classes = 150;
+constexpr index_t predicates = 50;
+
+struct random_source {
+  std::uint64_t position = 0;
+  double unit() { return lt::random_unit({}, position++); }
+  int below(index_t limit) { return static_cast<int>(unit() * static_cast<double>(limit)); }
+};
+
+lt::scene::scene_table random_scenes(index_t images) {
+  random_source random;
+  lt::scene::scene_table table;
+  for (index_t i = 0; i < images; ++i) {
+    lt::scene::graph image;
+    for (int e = 0; e < 8; ++e) {
+      const double x = 40 * random.unit();
+      const double y = 40 * random.unit();
+      image.entities.push_back({random.below(classes), {x, y, x + 4 + 20 * random.unit(), y + 4 + 20 * random.unit()}});
+      image.relations.push_back({random.below(8), random.below(predicates), random.below(8)});
+    }
+    table.add(image);
+  }
+  return table;
+}
+
+/// One step of the paper's recipe: sampling, cached crops to input, forward, backward and Adam.
+template <class T>
+void stage1(benchmark::State& state, std::optional<lt::nn::resnet_config> resnet, index_t crop, index_t relations,
+            int frozen) {
+  const auto table = random_scenes(resnet ? 32 : 4000);
+  const auto noise = [](index_t image) {
+    lt::scene::rgb_image result{64, 64, std::vector<std::uint8_t>(std::size_t{64} * 64 * 3)};
+    random_source random{static_cast<std::uint64_t>(image) << 20};
+    for (auto& value : result.pixels) value = random.below(256);
+    return result;
+  };
+  lt::scene::crop_source<backend> crops(table, noise, crop);
+  if (resnet) crops.keep_all();
+  lt::scene::stage_one<T, backend> stage({classes, predicates, resnet, crop}, table, resnet ? &crops : nullptr,
+                                         {.batch = relations, .frozen = frozen});
+  stage.step();
+  for ([[maybe_unused]] auto _ : state) stage.step();
+  benchmark::DoNotOptimize(stage.take_loss());
+}
+
+/// One whole call of lt::acbs with a single round: 100 batches of a P-step, and 100 of an E-step.
+void stage2(benchmark::State& state) {
+  const auto table = random_scenes(4000);
+  random_source random;
+  const auto features = [&](index_t rows, index_t cols) {
+    lt::matrix<float> values(rows, cols);
+    std::generate_n(values.data(), rows * cols, [&] { return static_cast<float>(random.unit()); });
+    return values;
+  };
+  const auto pairs = features(table.relations(), 128);
+  const auto entities = features(table.entities(), 256);
+  for ([[maybe_unused]] auto _ : state) {
+    benchmark::DoNotOptimize(lt::acbs({pairs, table.predicates}, {entities, table.labels}, table.ends, {.rounds = 1}));
+  }
+}
+
+void add(const std::string& name, lt::nn::resnet_config resnet, index_t crop, index_t relations, int frozen) {
+  benchmark::RegisterBenchmark("stage1/" + name + "/fp32", stage1<float>, resnet, crop, relations, frozen)
+      ->UseRealTime();
+#ifdef LT_WITH_ONEDNN
+  if (!backend::has_bf16()) return;
+  benchmark::RegisterBenchmark("stage1/" + name + "/bf16", stage1<lt::bf16>, resnet, crop, relations, frozen)
+      ->UseRealTime();
+#endif
+}
+
+[[maybe_unused]] const bool registered = [] {
+  benchmark::RegisterBenchmark("stage1/none", stage1<float>, std::nullopt, 0, 256, 0)->UseRealTime();
+  benchmark::RegisterBenchmark("stage2", stage2)->UseRealTime();
+  add("tiny", lt::nn::resnet_tiny, 32, 32, 0);
+  add("resnet18", lt::nn::resnet18, 64, 32, 3);
+  add("resnet50", lt::nn::resnet50, 128, 8, 3);
+  add("resnet101", lt::nn::resnet101, 256, 2, 3);
+  return true;
+}();
+
+}  // namespace

@@ -1,0 +1,98 @@
+"""DT2's training beside the faster of eager and compiled PyTorch. train.cpp describes the work."""
+
+import os
+import subprocess
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from timing import Comparison, time_call, time_program
+from torch_dt2 import DT2, RESNETS, Batch, StageTwo, geometry
+
+CLASSES, PREDICATES = 150, 50
+# Crop size, relations a batch, and frozen stages.
+BACKBONES = {"tiny": (32, 32, 0), "resnet18": (64, 32, 3), "resnet50": (128, 8, 3), "resnet101": (256, 2, 3)}
+
+Step = Callable[[], None]
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
+    optimiser.zero_grad()
+    loss.backward()
+    optimiser.step()
+
+
+def stage1(backbone: str, bf16: bool, compiled: bool) -> Step:
+    crop, relations, frozen = BACKBONES.get(backbone, (0, 256, 0))
+    rows = 256 if crop else 32000
+    model = DT2(CLASSES, PREDICATES, RESNETS.get(backbone), frozen)
+    model.bf16 = bf16
+    if crop:
+        model.trunk.fold_frozen_norms()
+        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = torch.optim.Adam([p for p in model.parameters() if p.requires_grad], fused=True)
+    labels, predicates = torch.randint(CLASSES, (rows,)), torch.randint(PREDICATES, (rows,))
+    ends = torch.randint(rows, (rows, 2))
+    corners = 40 * torch.rand(rows, 2)
+    boxes = torch.cat([corners, corners + 4 + 20 * torch.rand(rows, 2)], 1)
+    layouts, end_labels = geometry(boxes[ends[:, 0]], boxes[ends[:, 1]]), labels[ends]  # Cached, unlike ours.
+    crops = torch.randint(256, (rows, crop, crop, 3), dtype=torch.uint8)
+    scale = 1 / (255 * torch.tensor([0.229, 0.224, 0.225]))
+    shift = -255 * scale * torch.tensor([0.485, 0.456, 0.406])
+
+    def loss(drawn: Tensor) -> Tensor:
+        images = torch.addcmul(shift, crops[ends[drawn].flatten()], scale).permute(0, 3, 1, 2) if crop else None
+        return model(Batch(end_labels[drawn].flatten(), predicates[drawn], layouts[drawn], images))
+
+    run = torch.compile(loss, dynamic=False) if compiled else loss
+    return lambda: descend(optimiser, run(torch.randint(rows, (relations,))))
+
+
+def balanced_batches(labels: Tensor, each: int) -> Callable[[], Tensor]:
+    """Draws a phase's 100 batches at once, with replacement, which is less work than lt's sampler does."""
+    order, counts = labels.argsort(), labels.bincount()
+    sizes, starts = counts.repeat_interleave(each), (counts.cumsum(0) - counts).repeat_interleave(each)
+    return lambda: order[starts + (torch.rand(100, len(sizes)) * sizes).long()]
+
+
+def stage2(compiled: bool) -> Step:
+    rows = 32000
+    predicates, labels = torch.randint(PREDICATES, (rows,)), torch.randint(CLASSES, (rows,))
+    model = StageTwo(torch.rand(rows, 128), predicates, torch.rand(rows, 256), labels, torch.randint(rows, (rows, 2)))
+    phases = [
+        (torch.compile(loss) if compiled else loss, torch.optim.Adam(parameters, fused=True), batches)
+        for loss, parameters, batches in (
+            (model.p_loss, [*model.predicate.parameters(), *model.teacher.parameters()], balanced_batches(predicates, 5)),
+            (model.e_loss, [*model.student.parameters()], balanced_batches(labels, 2)),
+        )
+    ]
+
+    def one_round() -> None:
+        for loss, optimiser, batches in phases:
+            for drawn in batches():
+                descend(optimiser, loss(drawn))
+
+    return one_round
+
+
+def cases(programs: Path, only: str) -> Iterator[Comparison]:
+    program = programs / "bench_train"
+    for listed in subprocess.check_output([program, "--benchmark_list_tests"], text=True).split():
+        name = listed.removesuffix("/real_time")
+        stage, backbone, precision = [*name.split("/"), "", ""][:3]
+        pixels = backbone in BACKBONES
+        for threads in sorted({len(os.sched_getaffinity(0))} | (set() if pixels else {1})):
+            case = f"{name}, {threads} thread{'s' if threads > 1 else ''}"
+            if only not in case:
+                continue
+            torch.set_num_threads(threads)
+            torch.compiler.reset()
+            peers = {}
+            for peer, compiled in (("PyTorch eager", False), ("PyTorch compiled", True)):
+                step = stage2(compiled) if stage == "stage2" else stage1(backbone, precision == "bf16", compiled)
+                peers[peer] = time_call(step, 0.3)
+            fastest = min(peers, key=peers.__getitem__)
+            ours = time_program(program, f"^{listed}$", threads, 0.3)[name]
+            yield Comparison(case, fastest, ours, peers[fastest], 1.3 if pixels else 3)

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "lt/core/backend.hpp"
+
+namespace lt::nn::inline LT_TARGET {
+
+/// An activation gives its value, and its gradient from that value.
+struct relu {
+  template <class V>
+  LT_HD static V value(V x) {
+    return math::relu(x);
+  }
+  template <class V>
+  LT_HD static V gradient(V y, V dy) {
+    return math::select(y > V(0), dy, 0);
+  }
+};
+
+struct tanh {
+  template <class V>
+  LT_HD static V value(V x) {
+    return math::tanh(x);
+  }
+  template <class V>
+  LT_HD static V gradient(V y, V dy) {
+    return dy * (V(1) - y * y);
+  }
+};
+
+namespace kernel {
+
+template <class Activation, class R, class B>
+struct activate {
+  matrix_view<R, B> x;
+  LT_HD void operator()(index_t row, auto lane) const { lane.store(x[row], Activation::value(lane.load(x[row]))); }
+};
+
+template <class Activation, class R, class B>
+struct activate_backward {
+  matrix_view<const R, B> y;
+  matrix_view<R, B> dy;
+  LT_HD void operator()(index_t row, auto lane) const {
+    lane.store(dy[row], Activation::gradient(lane.load(y[row]), lane.load(dy[row])));
+  }
+};
+
+}  // namespace kernel
+
+/// Applies an activation in place.
+template <class Activation, class R, Backend B>
+void activate(matrix_view<R, B> x) {
+  B::template map<R>(x.rows, x.cols, kernel::activate<Activation, R, B>{x});
+}
+
+/// Turns the gradient for the activation's output `y` into that for its input, in place.
+template <class Activation, class R, Backend B>
+void activate_backward(std::type_identity_t<matrix_view<const R, B>> y, matrix_view<R, B> dy) {
+  B::template map<R>(dy.rows, dy.cols, kernel::activate_backward<Activation, R, B>{y, dy});
+}
+
+}  // namespace lt::nn::inline LT_TARGET

@@ -1,0 +1,192 @@
+#pragma once
+
+#include <string>
+
+#include "lt/core/buffer.hpp"
+#include "lt/nn/activation.hpp"
+#include "lt/nn/parameters.hpp"
+
+namespace lt::nn {
+
+struct batch_norm_options {
+  bool affine = true;  ///< Learns a scale and a shift.
+  bool relu = false;   ///< Ends with a ReLU.
+  group part = group::head;
+};
+
+inline namespace LT_TARGET {
+namespace kernel {
+
+/// What the passes of one batch norm share, a value for each channel. `gamma` and `beta` are null unless affine.
+template <class R>
+struct norm_state {
+  static constexpr R epsilon = static_cast<R>(1e-5);
+  static constexpr R momentum = static_cast<R>(0.1);
+
+  const R *gamma, *beta;
+  R *running_mean, *running_variance;
+  R *mean, *inverse_deviation;
+  R *scale, *shift;     ///< The output is z * scale + shift.
+  R *slope, *constant;  ///< The gradient for z is dy * scale + (z - mean) * slope + constant.
+
+  LT_HD void set(index_t c, R centre, R variance) const {
+    mean[c] = centre;
+    inverse_deviation[c] = 1 / math::sqrt(variance + epsilon);
+    scale[c] = inverse_deviation[c] * (gamma != nullptr ? gamma[c] : 1);
+    shift[c] = (beta != nullptr ? beta[c] : 0) - centre * scale[c];
+  }
+
+  LT_HD auto normalised(auto z, auto lane) const { return z * lane.load(scale) + lane.load(shift); }
+};
+
+template <class R>
+struct use_running_statistics {
+  norm_state<R> state;
+  LT_HD void operator()(index_t c) const { state.set(c, state.running_mean[c], state.running_variance[c]); }
+};
+
+/// Moments are taken about the first row, so that a large mean does not cancel the variance away.
+template <class T, class B>
+struct norm_moments {
+  matrix_view<const T, B> z;
+  LT_HD auto operator()(index_t row, auto lane) const {
+    const auto offset = lane.load(z[row]) - lane.load(z[0]);
+    return array{offset, offset * offset};
+  }
+};
+
+template <class T, class R = real_t<T>>
+struct use_batch_statistics {
+  norm_state<R> state;
+  const T* first_row;
+  R rows;
+  LT_HD void operator()(index_t c, array<R, 2> sums) const {
+    const R offset = sums[0] / rows;
+    const R variance = math::relu(sums[1] / rows - offset * offset);
+    state.set(c, static_cast<R>(first_row[c]) + offset, variance);
+    state.running_mean[c] += state.momentum * (state.mean[c] - state.running_mean[c]);
+    state.running_variance[c] +=
+        state.momentum * (variance * rows / math::max(rows - 1, 1) - state.running_variance[c]);
+  }
+};
+
+template <class T, class B>
+struct normalise {
+  norm_state<real_t<T>> state;
+  matrix_view<const T, B> z;
+  const T* residual;
+  T* y;
+  bool clamp;
+  LT_HD void operator()(index_t row, auto lane) const {
+    auto value = state.normalised(lane.load(z[row]), lane);
+    if (residual != nullptr) value = value + lane.load(residual + row * z.cols);
+    lane.store(y + row * z.cols, clamp ? math::relu(value) : value);
+  }
+};
+
+/// Takes dy back through the ReLU in place, and gives the two sums that the gradient needs.
+template <class T, class B>
+struct norm_gradient_sums {
+  norm_state<real_t<T>> state;
+  matrix_view<const T, B> z;
+  const T* y;
+  T* dy;
+  bool clamp;
+  LT_HD auto operator()(index_t row, auto lane) const {
+    const auto input = lane.load(z[row]);
+    auto gradient = lane.load(dy + row * z.cols);
+    if (clamp) {
+      gradient = relu::gradient(y != nullptr ? lane.load(y + row * z.cols) : state.normalised(input, lane), gradient);
+      lane.store(dy + row * z.cols, gradient);
+    }
+    return array{gradient, gradient * (input - lane.load(state.mean))};
+  }
+};
+
+template <class R>
+struct finish_norm_gradient {
+  norm_state<R> state;
+  R *gamma_gradient, *beta_gradient;
+  R rows;
+  LT_HD void operator()(index_t c, array<R, 2> sums) const {
+    const R along = sums[1] * state.inverse_deviation[c];
+    if (gamma_gradient != nullptr) gamma_gradient[c] = along, beta_gradient[c] = sums[0];
+    state.slope[c] = -state.scale[c] * state.inverse_deviation[c] * along / rows;
+    state.constant[c] = -state.scale[c] * sums[0] / rows;
+  }
+};
+
+template <class T, class B>
+struct norm_input_gradient {
+  norm_state<real_t<T>> state;
+  matrix_view<T, B> z;
+  const T* dy;
+  LT_HD void operator()(index_t row, auto lane) const {
+    const auto centred = lane.load(z[row]) - lane.load(state.mean);
+    lane.store(z[row], lane.load(dy + row * z.cols) * lane.load(state.scale) + centred * lane.load(state.slope) +
+                           lane.load(state.constant));
+  }
+};
+
+}  // namespace kernel
+
+/// Batch normalisation of the columns of a dense matrix, with the residual sum and the ReLU that follow it in the same
+/// pass. Epsilon, momentum and the names of its parameters are PyTorch's.
+template <class T, Backend B>
+class batch_norm {
+  using real = real_t<T>;
+
+ public:
+  batch_norm(parameters<real, B>& all, const std::string& name, index_t channels, batch_norm_options options)
+      : options_(options), work_(6, channels) {
+    if (options.affine) {
+      gamma_ = all.declare(name + ".weight", {.shape = {channels}, .part = options.part, .centre = 1});
+      beta_ = all.declare(name + ".bias", {.shape = {channels}, .part = options.part});
+    }
+    mean_ = all.declare(name + ".running_mean", {.shape = {channels}, .part = group::fixed});
+    variance_ = all.declare(name + ".running_var", {.shape = {channels}, .part = group::fixed, .centre = 1});
+  }
+
+  /// Normalises by the statistics of `z` from now on, and moves the running ones towards them.
+  void observe(matrix_view<const T, B> z) {
+    B::template column_sums<real>(z.rows, z.cols, kernel::norm_moments<T, B>{z},
+                                  kernel::use_batch_statistics<T>{state(), z.data, static_cast<real>(z.rows)});
+  }
+
+  /// Normalises by the running statistics from now on.
+  void freeze() { B::for_each(work_.cols(), kernel::use_running_statistics<real>{state()}); }
+
+  /// The normalisation as it stands is z * scale + shift.
+  const real* scale() { return state().scale; }
+  const real* shift() { return state().shift; }
+
+  /// `residual` may be null, and `y` may be `z`.
+  void forward(matrix_view<const T, B> z, const T* residual, T* y) {
+    B::template map<real>(z.rows, z.cols, kernel::normalise<T, B>{state(), z, residual, y, options_.relu});
+  }
+
+  /// After `observe` and `forward`: replaces `z` by its gradient, and `dy` by the residual's. The output `y` is read
+  /// only to redo the ReLU, and may be null if there was no residual.
+  void backward(matrix_view<T, B> z, const T* y, T* dy) {
+    B::template column_sums<real>(
+        z.rows, z.cols, kernel::norm_gradient_sums<T, B>{state(), z, y, dy, options_.relu},
+        kernel::finish_norm_gradient<real>{state(), options_.affine ? gamma_.gradient() : nullptr,
+                                           options_.affine ? beta_.gradient() : nullptr, static_cast<real>(z.rows)});
+    B::template map<real>(z.rows, z.cols, kernel::norm_input_gradient<T, B>{state(), z, dy});
+  }
+
+ private:
+  kernel::norm_state<real> state() {
+    const auto w = work_.view();
+    const real* const gamma = options_.affine ? gamma_.value() : nullptr;
+    const real* const beta = options_.affine ? beta_.value() : nullptr;
+    return {gamma, beta, mean_.value(), variance_.value(), w[0], w[1], w[2], w[3], w[4], w[5]};
+  }
+
+  batch_norm_options options_;
+  matrix<real, B> work_;
+  parameter<real, B> gamma_, beta_, mean_, variance_;
+};
+
+}  // namespace LT_TARGET
+}  // namespace lt::nn

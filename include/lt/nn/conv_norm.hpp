@@ -1,0 +1,129 @@
+#pragma once
+
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "lt/nn/batch_norm.hpp"
+#include "lt/nn/convolution.hpp"
+
+namespace lt::nn::inline LT_TARGET {
+
+/// The activations of a network. Layers take slots as they are built, in the order in which they run; a slot that is
+/// given back serves a later layer, so layers that do not train need only a few between them.
+template <class T, Backend B>
+class activation_pool {
+ public:
+  using slot = std::size_t;
+
+  slot take(index_t size) {
+    if (free_.empty()) {
+      free_.push_back(buffers_.size());
+      buffers_.emplace_back();
+    }
+    const slot taken = free_.back();
+    free_.pop_back();
+    if (buffers_[taken].size() < size) buffers_[taken] = buffer<T, B>(size);
+    return taken;
+  }
+
+  void give_back(slot taken) { free_.push_back(taken); }
+  T* operator[](slot taken) { return buffers_[taken].data(); }
+
+ private:
+  std::vector<buffer<T, B>> buffers_;
+  std::vector<slot> free_;
+};
+
+namespace kernel {
+
+template <class R>
+struct scale_filters {
+  const R* weights;
+  const R* scale;
+  R* scaled;
+  index_t filters;
+  LT_HD void operator()(index_t row, auto lane) const {
+    lane.store(scaled + row * filters, lane.load(weights + row * filters) * lane.load(scale));
+  }
+};
+
+}  // namespace kernel
+
+/// A convolution, its batch norm, an optional residual and an optional ReLU. With `options.backward_weights` it
+/// trains; without, the norm is folded into the weights and the whole unit is one pass.
+template <class T, Backend B>
+class conv_norm {
+  using real = real_t<T>;
+
+ public:
+  struct names {
+    std::string conv, norm;
+  };
+
+  conv_norm(parameters<real, B>& all, activation_pool<T, B>& pool, const names& name, conv_shape shape,
+            conv_options options)
+      : shape_(shape),
+        options_(options),
+        pool_(&pool),
+        weight_(all.declare(name.conv + ".weight",
+                            {.shape = {shape.filters, shape.input.channels, shape.kernel, shape.kernel},
+                             .part = part(),
+                             .spread = std::sqrt(6 / static_cast<double>(shape.filters * shape.kernel * shape.kernel)),
+                             .output_last = true})),
+        norm_(all, name.norm, shape.filters, {.relu = options.relu, .part = part()}),
+        conv_(shape, trains() ? conv_options{.backward_data = options.backward_data,
+                                             .accumulate = options.accumulate,
+                                             .backward_weights = true}
+                              : conv_options{.bias = true, .residual = options.residual, .relu = options.relu}),
+        y_(pool.take(shape.output().size())),
+        z_(trains() ? pool.take(shape.output().size()) : y_) {}
+
+  bool trains() const { return options_.backward_weights; }
+  image_shape output_shape() const { return shape_.output(); }
+  typename activation_pool<T, B>::slot output_slot() const { return y_; }
+  T* output() const { return (*pool_)[y_]; }
+
+  /// Reads the parameters, if the unit does not train. One that does reads them in every pass.
+  void fold() {
+    if (trains()) return;
+    buffer<real, B> folded(shape_.patch() * shape_.filters);
+    norm_.freeze();
+    B::template map<real>(shape_.patch(), shape_.filters,
+                          kernel::scale_filters<real>{weight_.value(), norm_.scale(), folded.data(), shape_.filters});
+    conv_.set_weights(folded.data(), norm_.shift());
+  }
+
+  T* forward(const T* x, const T* residual = nullptr) {
+    if (trains()) {
+      conv_.set_weights(weight_.value(), nullptr);
+      conv_.forward(x, nullptr, products().data);
+      norm_.observe(products());
+      norm_.forward(products(), residual, output());
+    } else {
+      conv_.forward(x, residual, output());
+    }
+    return output();
+  }
+
+  /// Leaves the residual's gradient in `dy`, which may be `output()` unless there is a residual. `dx` may be `x`.
+  void backward(const T* x, T* dy, T* dx) {
+    norm_.backward(products(), options_.residual ? output() : nullptr, dy);
+    conv_.backward_weights(x, products().data, weight_.gradient());
+    if (options_.backward_data) conv_.backward_data(products().data, dx);
+  }
+
+ private:
+  group part() const { return trains() ? group::backbone : group::fixed; }
+  matrix_view<T, B> products() const { return {(*pool_)[z_], shape_.output().pixels(), shape_.filters}; }
+
+  conv_shape shape_;
+  conv_options options_;
+  activation_pool<T, B>* pool_;
+  parameter<real, B> weight_;
+  batch_norm<T, B> norm_;
+  convolution<T, B> conv_;
+  typename activation_pool<T, B>::slot y_, z_;
+};
+
+}  // namespace lt::nn::inline LT_TARGET

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstdint>
+
+#include "lt/core/backend.hpp"
+#include "lt/core/bf16.hpp"
+
+namespace lt::nn {
+
+/// An RGB image in the memory of backend `B`, row after row.
+template <class B>
+struct image_view {
+  const std::uint8_t* pixels = nullptr;
+  index_t width = 0;
+  index_t height = 0;
+};
+
+/// A box in pixels, and which of the output's crops it becomes.
+struct crop_request {
+  float x1, y1, x2, y2;
+  index_t place;
+};
+
+inline namespace LT_TARGET {
+namespace kernel {
+
+/// The source pixels that one output pixel draws on along one axis, under a triangle filter. The triangle widens with
+/// the reduction, so every source pixel counts and nothing aliases.
+struct filter_taps {
+  float centre, inverse_support;
+  index_t first, last;
+
+  LT_HD filter_taps(float from, float to, index_t extent, index_t place, index_t size) {
+    const auto limit = static_cast<float>(extent);
+    from = math::min(math::max(from, 0), limit);
+    const float step = (math::min(math::max(to, from), limit) - from) / static_cast<float>(size);
+    const float support = math::max(step, 1);
+    centre = from + (static_cast<float>(place) + 0.5F) * step;
+    inverse_support = 1 / support;
+    first = static_cast<index_t>(math::max(centre - support + 0.5F, 0));
+    last = static_cast<index_t>(math::min(centre + support + 0.5F, limit));
+  }
+
+  LT_HD float weight(index_t i) const {
+    return math::max(1 - math::abs(static_cast<float>(i) + 0.5F - centre) * inverse_support, 0);
+  }
+};
+
+template <class B>
+struct crop {
+  image_view<B> image;
+  const crop_request* boxes;
+  index_t size;
+  std::uint8_t* crops;
+  LT_HD void operator()(index_t i) const {
+    const crop_request box = boxes[i / (size * size)];
+    std::uint8_t* const out = crops + 3 * (box.place * size * size + i % (size * size));
+    const filter_taps across(box.x1, box.x2, image.width, i % size, size);
+    const filter_taps down(box.y1, box.y2, image.height, i / size % size, size);
+    array<float, 4> sums{};  // Red, green, blue and the weight.
+    for (index_t y = down.first; y < down.last; ++y) {
+      const float row_weight = down.weight(y);
+      for (index_t x = across.first; x < across.last; ++x) {
+        const float weight = row_weight * across.weight(x);
+        const std::uint8_t* const source = image.pixels + 3 * (y * image.width + x);
+        sums[0] += weight * static_cast<float>(source[0]);
+        sums[1] += weight * static_cast<float>(source[1]);
+        sums[2] += weight * static_cast<float>(source[2]);
+        sums[3] += weight;
+      }
+    }
+    // NOLINTNEXTLINE(bugprone-incorrect-roundings): the value is never negative.
+    for (int c = 0; c < 3; ++c) out[c] = static_cast<std::uint8_t>(sums[c] / sums[3] + 0.5F);
+  }
+};
+
+template <class T>
+struct standardise {
+  const std::uint8_t* crops;
+  const index_t* rows;
+  index_t size;
+  T* images;
+  LT_HD void operator()(index_t line) const {
+    using real = real_t<T>;
+    constexpr array<real, 3> mean{{real(0.485), real(0.456), real(0.406)}};
+    constexpr array<real, 3> deviation{{real(0.229), real(0.224), real(0.225)}};
+    const std::uint8_t* const from = crops + 3 * size * (rows[line / size] * size + line % size);
+    T* const to = images + 3 * size * line;
+    const auto value = [&](index_t x, int c) {
+      return static_cast<T>(static_cast<real>(from[3 * x + c]) * (1 / (255 * deviation[c])) - mean[c] / deviation[c]);
+    };
+    for (index_t x = 0; x < size; ++x) {
+      to[3 * x] = value(x, 0);
+      to[3 * x + 1] = value(x, 1);
+      to[3 * x + 2] = value(x, 2);
+    }
+  }
+};
+
+}  // namespace kernel
+
+/// Stretches each box to `size` x `size` RGB bytes, with Pillow's bilinear filter.
+/// A box is clipped to the image; one that is empty then repeats the nearest pixels.
+template <Backend B>
+void crop(image_view<B> image, std::type_identity_t<vector_view<const crop_request, B>> boxes, index_t size,
+          std::uint8_t* crops) {
+  B::for_each(boxes.size * size * size, kernel::crop<B>{image, boxes.data, size, crops}, 40);
+}
+
+/// Image i = crop rows[i], less ImageNet's mean and over its deviation.
+template <class T, Backend B>
+void standardise(const std::uint8_t* crops, vector_view<const index_t, B> rows, index_t size, T* images) {
+  B::for_each(rows.size * size, kernel::standardise<T>{crops, rows.data, size, images}, 3 * size);
+}
+
+}  // namespace LT_TARGET
+}  // namespace lt::nn

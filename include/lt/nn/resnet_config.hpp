@@ -1,0 +1,22 @@
+#pragma once
+
+#include "lt/core/config.hpp"
+
+namespace lt::nn {
+
+/// A ResNet as torchvision and timm build it. Its stages are numbered 0 for the stem and 1 to 4 for layer1 to layer4.
+struct resnet_config {
+  static constexpr int stages = 5;
+
+  array<int, 4> blocks;
+  bool bottleneck = false;
+  index_t width = 64;       ///< Channels of the stem.
+  bool small_stem = false;  ///< A 3 x 3 convolution and no pooling, for crops of a few dozen pixels.
+};
+
+inline constexpr resnet_config resnet_tiny{.blocks = {{1, 1, 1, 1}}, .width = 32, .small_stem = true};
+inline constexpr resnet_config resnet18{.blocks = {{2, 2, 2, 2}}};
+inline constexpr resnet_config resnet50{.blocks = {{3, 4, 6, 3}}, .bottleneck = true};
+inline constexpr resnet_config resnet101{.blocks = {{3, 4, 23, 3}}, .bottleneck = true};
+
+}  // namespace lt::nn

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "lt/nn/resnet_config.hpp"
+
+namespace lt::scene {
+
+enum class geometry_kind {
+  paper,  ///< The paper's eight ratios, through a linear layer.
+  rich    ///< Bounded offsets, sizes and overlaps, through a hidden layer.
+};
+
+/// What decides the shapes of a DT2 network's weights and the meaning of its inputs.
+struct network_config {
+  static constexpr index_t semantic_width = 256;
+  static constexpr index_t embedding_width = 128;
+  static constexpr index_t appearance_width = 128;
+  static constexpr index_t hidden_width = 256;
+  static constexpr index_t pair_width = 128;
+
+  index_t classes = 0;
+  index_t predicates = 0;
+  std::optional<nn::resnet_config> backbone;  ///< Without one, the network sees labels and boxes only.
+  index_t crop_size = 256;
+  geometry_kind geometry = geometry_kind::paper;
+  bool relatedness = false;  ///< A second output: whether a pair has any relation.
+};
+
+}  // namespace lt::scene

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "lt/nn/linear.hpp"
+#include "lt/nn/resnet.hpp"
+#include "lt/scene/config.hpp"
+
+namespace lt::scene::inline LT_TARGET {
+
+/// The half of DT2 that sees pixels: a trunk through layer3, then a semantic and an appearance branch, each with a
+/// layer4 of its own. Activations are `T` up to the pooling, and real_t<T> after it.
+template <class T, Backend B>
+class entity_encoder {
+  using real = real_t<T>;
+
+ public:
+  /// For batches of `crops` crops. ResNet stages below `frozen` do not train.
+  entity_encoder(nn::parameters<real, B>& all, const network_config& config, index_t crops, int frozen)
+      : images_(crops * config.crop_size * config.crop_size * 3),
+        trunk_(all, "trunk.", config.backbone.value(), {crops, config.crop_size, config.crop_size, 3}, {0, 4, frozen}),
+        semantic_(all, "semantic", config, trunk_.output_shape(), network_config::semantic_width, frozen),
+        appearance_(all, "appearance", config, trunk_.output_shape(), network_config::appearance_width, frozen),
+        trunk_trains_(frozen < 4) {}
+
+  /// Where the standardised crops go.
+  T* images() { return images_.data(); }
+
+  /// Call it once the parameters are filled.
+  void fold() {
+    trunk_.fold();
+    semantic_.layer.fold();
+    appearance_.layer.fold();
+  }
+
+  /// The features of the first `semantic.rows` crops.
+  void forward(matrix_view<real, B> semantic, matrix_view<real, B> appearance) {
+    const T* const shared = trunk_.forward(images());
+    semantic_.forward(shared, semantic);
+    nn::activate<nn::relu>(semantic);
+    appearance_.forward(shared, appearance);
+  }
+
+  /// Spoils `semantic_gradient`.
+  void backward(matrix_view<const real, B> semantic, matrix_view<real, B> semantic_gradient,
+                matrix_view<const real, B> appearance_gradient) {
+    nn::activate_backward<nn::relu>(semantic, semantic_gradient);
+    T* const gradient = semantic_.backward(semantic_gradient);
+    const T* const other = appearance_.backward(appearance_gradient);
+    if (!trunk_trains_) return;
+    const index_t size = trunk_.output_shape().size();
+    add(vector_view<const T, B>{other, size}, vector_view<T, B>{gradient, size});
+    trunk_.backward(gradient);
+  }
+
+ private:
+  struct branch {
+    nn::resnet<T, B> layer;
+    matrix<real, B> pooled;
+    nn::linear<real, B> projection;
+    buffer<T, B> gradient;
+
+    branch(nn::parameters<real, B>& all, const std::string& name, const network_config& config, image_shape input,
+           index_t width, int frozen)
+        : layer(all, name + ".", config.backbone.value(), input, {4, 5, frozen}),
+          pooled(input.batch, layer.output_shape().channels),
+          projection(all, name + ".projection", pooled.cols(), width),
+          gradient(frozen <= 4 ? layer.output_shape().size() : 0) {}
+
+    void forward(const T* x, matrix_view<real, B> y) {
+      const auto means = pooled.view().slice_rows(0, y.rows);
+      nn::average_pool(layer.output_shape(), layer.forward(x), means);
+      projection.forward(means, y);
+    }
+
+    T* backward(matrix_view<const real, B> dy) {
+      if (gradient.size() == 0) return projection.backward(pooled.view(), dy), nullptr;
+      projection.backward(pooled.view(), dy, pooled.view());
+      nn::average_pool_backward(layer.output_shape(), pooled.view(), gradient.data());
+      return layer.backward(gradient.data());
+    }
+  };
+
+  buffer<T, B> images_;
+  nn::resnet<T, B> trunk_;
+  branch semantic_, appearance_;
+  bool trunk_trains_;
+};
+
+/// A ResNet's weights, under torchvision's or timm's names, as those of the network whose parameters are `names`.
+/// Both branches start from layer4.
+/// @throws lt::shape_error if the ResNet lacks one of the encoder's layers, or has more.
+inline nn::state_dict encoder_weights(const nn::state_dict& resnet, const std::vector<std::string>& names) {
+  nn::state_dict result;
+  std::set<std::string> used;
+  for (const std::string& name : names) {
+    const std::string own = name.substr(name.find('.') + 1);
+    if (!name.starts_with("trunk.") && !own.starts_with("layer4.")) continue;
+    require<shape_error>(resnet.contains(own), own, " is missing");
+    result[name] = resnet.at(own);
+    used.insert(own);
+  }
+  for (const auto& [name, tensor] : resnet) {
+    require<shape_error>(used.contains(name) || !name.starts_with("layer") || name.ends_with("num_batches_tracked"),
+                         "there is no place for ", name);
+  }
+  return result;
+}
+
+}  // namespace lt::scene::inline LT_TARGET

@@ -1,0 +1,198 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <numeric>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "lt/nn/softmax.hpp"
+#include "lt/scene/crop_source.hpp"
+#include "lt/scene/network.hpp"
+#include "lt/scene/ranking.hpp"
+
+namespace lt::scene::inline LT_TARGET {
+namespace kernel {
+
+/// Logits to scores in place: P(predicate | related) times P(related), if the network has that. Also each row's peak.
+template <class B>
+struct pair_scores {
+  matrix_view<float, B> z;
+  const float* related;
+  float* peaks;
+  LT_HD void operator()(index_t row, auto team) const {
+    const float prior = related != nullptr ? 1 / (1 + math::exp(related[2 * row] - related[2 * row + 1])) : 1;
+    const float peak = nn::softmax_row(z[row], team, prior);
+    if (team.leader()) peaks[row] = peak;
+  }
+};
+
+}  // namespace kernel
+
+/// What the encoder makes of a table's entities, a row each. Empty for a network without a backbone.
+template <Backend B>
+struct entity_features {
+  matrix<float, B> semantic, appearance;
+};
+
+/// A trained DT2 at work. Entities are encoded once, and pairs are scored from those features.
+template <class T, Backend B>
+class predictor {
+ public:
+  /// `weights` has PyTorch's layouts, under the network's names. The encoder takes `crops` crops at a time.
+  /// @throws lt::shape_error if a weight is missing or has another shape.
+  predictor(const network_config& config, const nn::state_dict& weights, index_t crops = 64)
+      : config_(config),
+        crops_(crops),
+        encoder_(config.backbone
+                     ? std::make_unique<entity_encoder<T, B>>(all_, config, crops, nn::resnet_config::stages)
+                     : nullptr),
+        head_(all_, config, most_entities, pairs_at_once, false),
+        outputs_(all_, config),
+        logits_(pairs_at_once, config.predicates),
+        related_(pairs_at_once, 2),
+        peaks_(pairs_at_once),
+        rows_(most_entities) {
+    set_weights(weights);
+  }
+
+  void set_weights(const nn::state_dict& weights) {
+    all_.load(weights);
+    if (encoder_) encoder_->fold();
+    head_.fold();
+  }
+
+  static constexpr index_t most_entities = 2048;  ///< In one image.
+
+  /// Runs the encoder over all entities of the table behind `crops`. `done(n)` hears of each n that are finished.
+  entity_features<B> encode(crop_source<B>& crops, index_t entities, const std::function<void(index_t)>& done = {}) {
+    if (!encoder_) return {};
+    entity_features<B> result{{entities, network_config::semantic_width}, {entities, network_config::appearance_width}};
+    std::vector<index_t> rows;
+    for (index_t first = 0; first < entities; first += crops_) {
+      const index_t count = std::min(crops_, entities - first);
+      rows.resize(count);
+      std::iota(rows.begin(), rows.end(), first);
+      crops.load(rows, encoder_->images());
+      encoder_->forward(result.semantic.view().slice_rows(first, count),
+                        result.appearance.view().slice_rows(first, count));
+      if (done) done(count);
+    }
+    return result;
+  }
+
+  /// The likeliest class of each entity, and its probability.
+  std::vector<std::pair<label_t, double>> classify(const entity_features<B>& features) {
+    require(encoder_ != nullptr, "predictor: a network without a backbone cannot classify entities");
+    matrix<float, B> scores(features.semantic.rows(), config_.classes);
+    outputs_.entity.forward(features.semantic.view(), scores.view());
+    nn::softmax(scores.view());
+    const auto values = to_host(scores);
+    std::vector<std::pair<label_t, double>> result;
+    for (auto row = values.begin(); row != values.end(); row += config_.classes) {
+      const auto best = std::max_element(row, row + config_.classes);
+      require<divergence_error>(std::isfinite(*best), "predictor: the model's scores are not finite");
+      result.emplace_back(best - row, *best);
+    }
+    return result;
+  }
+
+  /// What W^p sees of each relation in the table, given its labels.
+  matrix<float, B> relation_features(const scene_table& table, const entity_features<B>& features) {
+    matrix<float, B> result(table.relations(), network_config::pair_width);
+    for (index_t first = 0; first < table.relations(); first += pairs_at_once) {
+      const index_t count = std::min(pairs_at_once, table.relations() - first);
+      std::vector<index_t> rows(2 * count);
+      for (index_t i = 0; i < 2 * count; ++i) rows[i] = table.ends[2 * (first + i % count) + i / count];
+      set_entities(table, features, rows, {2 * count, count, count});
+      std::iota(rows.begin(), rows.end(), 0);
+      head_.set_pairs(std::span(rows).first(count), std::span(rows).last(count));
+      copy(head_.encode_pairs(), result.view().slice_rows(first, count));
+    }
+    return result;
+  }
+
+  /// The best triplets among `pairs`, which are positions among the entities of one image of the table. A triplet's
+  /// score is its predicate's times the `scores` of its two entities.
+  std::vector<relation> relate(const scene_table& table, const entity_features<B>& features, index_t image,
+                               std::span<const double> scores, std::span<const std::pair<index_t, index_t>> pairs,
+                               ranking_options options = {}) {
+    triplet_ranking ranking(options);
+    if (pairs.empty()) return {};
+    std::vector<index_t> rows(table.first_entity[image + 1] - table.first_entity[image]);
+    std::iota(rows.begin(), rows.end(), table.first_entity[image]);
+    set_entities(table, features, rows, {std::ssize(rows)});
+    std::vector<index_t> subjects;
+    std::vector<index_t> objects;
+    for (index_t first = 0; first < std::ssize(pairs); first += pairs_at_once) {
+      subjects.clear();
+      objects.clear();
+      for (const auto& [subject, object] : pairs.subspan(first, std::min(pairs_at_once, std::ssize(pairs) - first))) {
+        require(std::min(subject, object) >= 0 &&
+                    std::max(subject, object) < std::min(std::ssize(rows), std::ssize(scores)),
+                "predictor: a pair names an entity that the image lacks");
+        subjects.push_back(subject);
+        objects.push_back(object);
+      }
+      score_pairs(subjects, objects);
+      for (index_t i = 0; i < std::ssize(subjects); ++i) {
+        require<divergence_error>(std::isfinite(host_peaks_[i]), "predictor: the model's scores are not finite");
+        ranking.add(static_cast<std::int32_t>(subjects[i]), static_cast<std::int32_t>(objects[i]),
+                    scores[subjects[i]] * scores[objects[i]], host_peaks_[i],
+                    std::span(host_scores_).subspan(i * config_.predicates, config_.predicates));
+      }
+    }
+    return ranking.take();
+  }
+
+ private:
+  /// Few enough that a pass stays in a CPU's second-level cache.
+  static constexpr index_t pairs_at_once = B::concurrency > 1 ? 1024 : 512;
+
+  void set_entities(const scene_table& table, const entity_features<B>& features, std::span<const index_t> rows,
+                    entity_roles roles) {
+    require(roles.count <= most_entities, "predictor: an image has ", roles.count, " entities; the limit is ",
+            most_entities);
+    std::vector<label_t> labels;
+    std::vector<framed_box> boxes;
+    for (const index_t row : rows) {
+      labels.push_back(table.labels[row] < config_.classes ? table.labels[row] : unlabelled);
+      boxes.push_back(table.boxes[row]);
+    }
+    head_.set_entities(labels.data(), boxes.data(), roles);
+    if (encoder_) {
+      B::upload(rows.data(), roles.count, rows_.data());
+      gather(features.appearance.view(), rows_.view().slice(0, roles.count), head_.appearance(roles.count));
+    }
+    head_.encode_entities();
+  }
+
+  void score_pairs(std::span<const index_t> subjects, std::span<const index_t> objects) {
+    head_.set_pairs(subjects, objects);
+    const auto features = head_.encode_pairs();
+    const auto logits = logits_.view().slice_rows(0, features.rows);
+    outputs_.predicate.forward(features, logits);
+    if (config_.relatedness) outputs_.related.forward(features, related_.view().slice_rows(0, features.rows));
+    B::template for_rows<float>(
+        logits.rows, logits.cols,
+        kernel::pair_scores<B>{logits, config_.relatedness ? related_.data() : nullptr, peaks_.data()});
+    host_scores_.resize(logits.rows * logits.cols);
+    host_peaks_.resize(logits.rows);
+    B::download(logits.data, std::ssize(host_scores_), host_scores_.data());
+    B::download(peaks_.data(), logits.rows, host_peaks_.data());
+  }
+
+  network_config config_;
+  index_t crops_;
+  nn::parameters<float, B> all_;
+  std::unique_ptr<entity_encoder<T, B>> encoder_;
+  pair_head<float, B> head_;
+  output_layers<float, B> outputs_;
+  matrix<float, B> logits_, related_;
+  buffer<float, B> peaks_;
+  buffer<index_t, B> rows_;
+  std::vector<float> host_scores_, host_peaks_;
+};
+
+}  // namespace lt::scene::inline LT_TARGET

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cmath>
+#include <numbers>
+
+#include "lt/scene/batcher.hpp"
+#include "lt/scene/crop_source.hpp"
+#include "lt/scene/network.hpp"
+#include "lt/scene/training_options.hpp"
+#include "lt/train/head_trainer.hpp"
+
+namespace lt::scene::inline LT_TARGET {
+
+/// Stage 1 of DT2: trains the whole network, a step at a time. The same arguments give the same weights for the same
+/// build, device and number of threads.
+template <class T, Backend B>
+class stage_one {
+  using real = real_t<T>;
+
+ public:
+  /// `table` and `crops`, which is null without a backbone, must outlive it. The backbone starts from
+  /// `resnet`, a state with torchvision's or timm's names, or from scratch if that is empty.
+  stage_one(const network_config& config, const scene_table& table, crop_source<B>* crops,
+            const training_options& options, const nn::state_dict& resnet = {})
+      : options_(options),
+        crops_(crops),
+        batches_(table, batch_options(config, options)),
+        network_(all_, config, batches_.current(), {.frozen = options.frozen, .key = {options.seed, 20}}),
+        head_optimiser_(initialised(resnet), {.weight_decay = options.weight_decay}),
+        backbone_optimiser_(all_.values(nn::group::backbone).size, {.weight_decay = options.weight_decay}) {}
+
+  index_t steps_per_epoch() const { return batches_.steps_per_epoch(); }
+  index_t steps() const { return options_.epochs * steps_per_epoch(); }
+
+  /// Does not wait for the backend. From the first loss that is not finite on, it leaves the weights alone.
+  void step() {
+    const batch& next = batches_.next();
+    network_.set_batch(next);
+    if (crops_ != nullptr) crops_->load(next.rows, network_.images());
+    network_.forward();
+    network_.backward(meter_);
+    update(head_optimiser_, nn::group::head, learning_rate());
+    if (crops_ != nullptr) update(backbone_optimiser_, nn::group::backbone, learning_rate() * options_.backbone_share);
+    ++step_;
+  }
+
+  /// The mean loss of the steps since the last call. Waits for the backend.
+  /// @throws lt::divergence_error if one was not finite.
+  double take_loss() { return mean_loss(meter_, step_ - std::exchange(reported_, step_), "stage 1"); }
+
+  nn::state_dict weights() const { return all_.state(); }
+
+ private:
+  static batcher_options batch_options(const network_config& config, const training_options& options) {
+    require(options.epochs > 0, "training needs at least 1 epoch, not ", options.epochs);
+    batching kind = options.whole_images ? batching::images : batching::relations;
+    if (options.sampling == sampling::single_stage_cbs) kind = batching::balanced;
+    return {options.seed, kind, options.batch, config.relatedness ? options.unannotated : 0,
+            config.backbone.has_value()};
+  }
+
+  index_t initialised(const nn::state_dict& resnet) {
+    all_.initialise({options_.seed, 21}, resnet.empty() ? nn::state_dict() : encoder_weights(resnet, all_.names()));
+    network_.fold();
+    return all_.values(nn::group::head).size;
+  }
+
+  double learning_rate() const {
+    if (!options_.cosine)
+      return halved(options_.learning_rate, step_ / steps_per_epoch(), divide_up(options_.epochs, 4));
+    const double done = (static_cast<double>(step_) + 0.5) / static_cast<double>(steps());
+    return options_.learning_rate * std::min(done / 0.05, 1.0) * (1 + std::cos(std::numbers::pi * done)) / 2;
+  }
+
+  void update(adam<real, B>& optimiser, nn::group part, double rate) {
+    optimiser.set_learning_rate(rate);
+    optimiser.step(all_.values(part), all_.gradients(part), meter_.non_finite());
+  }
+
+  training_options options_;
+  crop_source<B>* crops_;
+  batcher batches_;
+  nn::parameters<real, B> all_;
+  network<T, B> network_;
+  adam<real, B> head_optimiser_, backbone_optimiser_;
+  loss_meter<real, B> meter_;
+  index_t step_ = 0;
+  index_t reported_ = 0;
+};
+
+}  // namespace lt::scene::inline LT_TARGET

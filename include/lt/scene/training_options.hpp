@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+#include "lt/core/config.hpp"
+
+namespace lt::scene {
+
+/// The five schemes of the paper's Table 3.
+enum class sampling {
+  srs,               ///< One stage, uniform.
+  single_stage_cbs,  ///< One stage, on a predicate-balanced and an entity-balanced batch at once.
+  predicate_cbs,     ///< Stage 2 trains both classifiers on predicate-balanced batches.
+  independent_cbs,   ///< Stage 2 balances each classifier on its own.
+  acbs               ///< Stage 2 alternates, and distils the P-step's entity classifier into the E-step's.
+};
+
+constexpr bool has_stage_two(sampling scheme) {
+  return scheme != sampling::srs && scheme != sampling::single_stage_cbs;
+}
+
+/// The defaults are the paper's.
+struct training_options {
+  std::uint64_t seed = 0;
+  scene::sampling sampling = sampling::acbs;
+
+  index_t epochs = 20;
+  index_t batch = 256;        ///< Relations, or with `whole_images` entities.
+  bool whole_images = false;  ///< Fills batches from whole images, so that an entity is encoded once.
+  index_t unannotated = 0;    ///< Random pairs for each relation, if the network learns relatedness.
+  int frozen = 3;             ///< ResNet stages that do not train; 3 is the stem, layer1 and layer2.
+  double learning_rate = 1e-3;
+  double backbone_share = 1;  ///< The ResNet's learning rate, as a share of that.
+  double weight_decay = 0;
+  bool cosine = false;  ///< A short warm-up and a cosine decay, in place of halving after each quarter of the epochs.
+
+  index_t rounds = 20;  ///< Of stage 2. Its learning rate halves after each quarter of them.
+  index_t steps = 100;  ///< Batches in a P-step, and in an E-step.
+  index_t min_predicate_count = 5;
+  double alpha = 0.2;
+  double beta = 1;
+  double temperature = 10;
+  bool reverse_kl = false;  ///< KL(student || teacher), as equation 8 writes it.
+};
+
+}  // namespace lt::scene
