@@ -11,7 +11,8 @@ find_library(LT_EXIF_LIBRARY exif REQUIRED)
 file(GLOB io CONFIGURE_DEPENDS io/*.cpp)
 file(GLOB demo CONFIGURE_DEPENDS demo/*.cpp)
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
-add_library(dt2_core STATIC ${io} ${demo} ${commands})
+file(GLOB model CONFIGURE_DEPENDS model/*.cpp)
+add_library(dt2_core STATIC engine/host.cpp ${io} ${demo} ${model} ${commands})
 target_include_directories(dt2_core PUBLIC ..)
 target_link_libraries(dt2_core
   PUBLIC lt_program fmt::fmt
@@ -20,6 +21,14 @@ target_link_libraries(dt2_core
 # The files of a group spend most of their time in the same headers, so they are compiled as one.
 set_target_properties(dt2_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${io} ${demo} commands/eval.cpp commands/stats.cpp PROPERTIES UNITY_GROUP data)
+set_source_files_properties(${model} commands/demo.cpp commands/predict.cpp commands/train.cpp
+  PROPERTIES UNITY_GROUP model)
+
+if(lt_with_cuda)
+  target_sources(dt2_core PRIVATE engine/cuda.cu)
+  target_link_libraries(dt2_core PRIVATE lt::cuda)
+  set_source_files_properties(engine/host.cpp PROPERTIES COMPILE_DEFINITIONS DT2_WITH_CUDA)
+endif()
 
 add_executable(dt2 main.cpp)
 target_compile_definitions(dt2 PRIVATE DT2_VERSION="${PROJECT_VERSION}")

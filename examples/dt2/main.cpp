@@ -1,13 +1,18 @@
 // The command line. Each command is a function in commands/ that takes a struct of options.
 
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <filesystem>
 #include <iostream>
 #include <memory>
 
+#include "dt2/commands/demo.hpp"
 #include "dt2/commands/eval.hpp"
+#include "dt2/commands/predict.hpp"
 #include "dt2/commands/stats.hpp"
+#include "dt2/commands/train.hpp"
 
 namespace dt2 {
 namespace {
@@ -43,8 +48,8 @@ CLI::Option* add_choice(CLI::App& command, const std::string& name, T& target,
       ->default_str(usual);
 }
 
-void add_data(CLI::App& command, data_location& data) {
-  command.add_option("DATA", data.path, "A folder or a file: scene files or Stanford VRD")->required();
+void add_data(CLI::App& command, data_location& data, const std::string& name = "DATA") {
+  command.add_option(name, data.path, "A folder or a file: scene files or Stanford VRD")->required();
   command.add_option("--images", data.images, "The folder of the images, if they are not with the data");
 }
 
@@ -68,6 +73,93 @@ void add_eval(CLI::App& app) {
   command.add_flag("--json", options.json, "Print JSON");
 }
 
+/// Unlike CLI11's own ranges, it refuses NaN.
+CLI::Validator between(double least, double most) {
+  const std::string range = fmt::format("from {} to {}", least, most);
+  const auto check = [=](const std::string& text) {
+    const double value = std::strtod(text.c_str(), nullptr);
+    return value >= least && value <= most ? "" : text + " is not " + range;
+  };
+  return {check, ""};
+}
+
+void add_engine(CLI::App& command, engine_options& engine) {
+  add_choice(command, "--device", engine.device,
+             {{"auto", device::automatic}, {"cpu", device::cpu}, {"cuda", device::cuda}},
+             "auto takes a GPU if there is one");
+  add_choice(command, "--precision", engine.precision,
+             {{"auto", precision::automatic}, {"fp32", precision::fp32}, {"bf16", precision::bf16}},
+             "Of the ResNet; auto takes bf16 where the hardware has it");
+}
+
+void add_train(CLI::App& app) {
+  auto [command, options] =
+      add_command(app, "train", "Train DT2-ACBS", "data/vrd --out runs/vrd --backbone none", run_train);
+  recipe_choices& choices = options.choices;
+  add_data(command, options.data);
+  command.add_option("--out", options.out, "The run's folder, for model.safetensors")->required();
+  command.add_flag("--overwrite", options.overwrite, "Replace a model that is already there");
+  command.add_option("--split", options.split, "The split to learn from: by default train, or the only one");
+  add_choice(command, "--recipe", choices.paper, {{"default", false}, {"paper", true}},
+             "paper is the published model and schedule");
+  command
+      .add_option("--backbone", choices.backbone,
+                  "none uses labels and boxes only; by default resnet18, or the paper's resnet101")
+      ->check(CLI::IsMember({"none", "tiny", "resnet18", "resnet50", "resnet101"}));
+  command.add_option("--weights", choices.weights,
+                     "A safetensors file, a Hugging Face name or none; by default timm/BACKBONE.a1_in1k");
+  add_choice(command, "--sampling", choices.sampling, sampling_names(), "The schemes of the paper's Table 3");
+  command.add_option("--seed", choices.seed, "The same seed gives the same model")->check(between(0, 1.8e19));
+  add_engine(command, options.engine);
+
+  const auto setting = [&app = command](const std::string& name, auto& target, double least, double most,
+                                        const std::string& description) {
+    app.add_option(name, target, description)->check(between(least, most))->group("Settings that override the recipe");
+  };
+  setting("--crop-size", choices.crop_size, smallest_crop, largest_crop, "Pixels that each box is stretched to");
+  setting("--epochs", choices.epochs, 1, 1e6, "Of stage 1");
+  setting("--batch", choices.batch, 2, 65536, "Relations a step; crops, in the default recipe with a backbone");
+  setting("--learning-rate", choices.learning_rate, 1e-12, 1e38, "Of stage 1");
+  setting("--rounds", choices.rounds, 1, 1e6, "Of stage 2");
+  setting("--alpha", choices.alpha, 0, 1e6, "Weight of distillation");
+  setting("--beta", choices.beta, 0, 1e6, "Weight of the teacher's loss");
+  setting("--temperature", choices.temperature, 1e-3, 1e6, "Of distillation");
+  setting("--balance", choices.balance, 0, 1, "What the model predicts with, unless asked for another");
+  add_choice(command, "--kl", choices.reverse_kl, {{"forward", false}, {"reverse", true}},
+             "forward is KL(teacher || student)")
+      ->group("Settings that override the recipe");
+}
+
+void add_predict(CLI::App& app) {
+  auto [command, options] = add_command(app, "predict", "Write the scene graphs that a trained model finds",
+                                        "runs/vrd data/vrd --out predictions.jsonl", run_predict);
+  command.add_option("RUN", options.run, "A run's folder, or its model.safetensors")->required();
+  add_data(command, options.input, "INPUT");
+  command.add_option("--out", options.out, "The scene file to write")->required();
+  add_choice(command, "--task", options.task,
+             {{"predcls", task::predcls}, {"sgcls", task::sgcls}, {"sgdet", task::sgdet}},
+             "By default sgdet with --detections, sgcls if the input has no labels, and otherwise predcls");
+  command.add_option("--split", options.split, "By default test, or the only one");
+  command.add_option("--balance", options.balance, "From 0 for stage 1's classifiers to 1 for the rebalanced ones")
+      ->check(between(0, 1));
+  command.add_option("--detections", options.detections, "A scene file of a detector's boxes, labels and scores");
+  add_choice(command, "--pairs", options.annotated_pairs, {{"all", false}, {"annotated", true}},
+             "annotated scores only the pairs that have a relation in the input");
+  command.add_option("--top", options.ranking.top, "Triplets an image, both with and without the graph constraint")
+      ->check(between(1, 1e9))
+      ->capture_default_str();
+  command.add_option("--min-score", options.ranking.min_score, "Leave out triplets under this")->check(between(0, 1e9));
+  add_engine(command, options.engine);
+}
+
+void add_demo(CLI::App& app) {
+  auto [command, options] = add_command(
+      app, "demo", "Train on drawn scenes, and print mean recall before and after ACBS", "--out demo", run_demo);
+  command.add_option("--out", options.out, "A new folder that keeps the data, the model and the predictions");
+  command.add_option("--seed", options.seed, "Of the scenes and the training")->check(between(0, 1.8e19));
+  add_engine(command, options.engine);
+}
+
 int report(const std::exception& error, int status) {
   std::cerr << "dt2: " << error.what() << '\n';
   return status;
@@ -77,7 +169,10 @@ int run(int argc, char** argv) {
   CLI::App app("Trains, runs and scores scene-graph models on long-tailed data.", "dt2");
   app.set_version_flag("--version", "dt2 " DT2_VERSION);
   app.require_subcommand(0, 1);
+  add_demo(app);
   add_stats(app);
+  add_train(app);
+  add_predict(app);
   add_eval(app);
   try {
     app.parse(argc, argv);

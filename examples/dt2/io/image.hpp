@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "dt2/io/file.hpp"
+#include "lt/scene/image.hpp"
 
 namespace dt2 {
 
@@ -14,12 +15,7 @@ struct image_size {
   friend bool operator==(const image_size&, const image_size&) = default;
 };
 
-/// Upright RGB pixels: `height` rows of `width` times three bytes.
-struct rgb_image {
-  int width = 0;
-  int height = 0;
-  std::vector<std::uint8_t> pixels;
-};
+using lt::scene::rgb_image;
 
 /// Decodes a JPEG, a PNG or a GIF's first frame, whatever the file is called, and turns a JPEG as its EXIF orientation
 /// says. Transparent pixels lie on white. Thread-safe, as are the functions below.

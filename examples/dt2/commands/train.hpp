@@ -1,0 +1,23 @@
+#pragma once
+
+#include <iosfwd>
+
+#include "dt2/engine/engine.hpp"
+#include "dt2/io/dataset.hpp"
+#include "dt2/model/recipe.hpp"
+
+namespace dt2 {
+
+struct train_options {
+  data_location data;
+  std::string split;  ///< Empty for "train", or the only one.
+  fs::path out;
+  bool overwrite = false;
+  recipe_choices choices;
+  engine_options engine;
+};
+
+/// `dt2 train`.
+void run_train(const train_options& options, std::ostream& out);
+
+}  // namespace dt2

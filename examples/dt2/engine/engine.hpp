@@ -1,0 +1,75 @@
+#pragma once
+
+// The commands' view of the network. Each device and precision implements it once, in engine/typed_engine.hpp, so that
+// the rest of the program is compiled without the kernels and without nvcc.
+
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "lt/nn/state_dict.hpp"
+#include "lt/scene/config.hpp"
+#include "lt/scene/image.hpp"
+#include "lt/scene/ranking.hpp"
+#include "lt/scene/table.hpp"
+#include "lt/scene/training_options.hpp"
+
+namespace dt2 {
+
+class progress;
+
+enum class device { automatic, cpu, cuda };
+enum class precision { automatic, fp32, bf16 };  ///< Of the ResNet's activations; the heads are always fp32.
+
+struct engine_options {
+  dt2::device device = device::automatic;
+  dt2::precision precision = precision::automatic;
+};
+
+using entity_pair = std::pair<lt::index_t, lt::index_t>;
+
+/// A trained network, and the entities that it was last shown. See lt::scene::predictor.
+class inference {
+ public:
+  virtual ~inference() = default;
+
+  /// Takes the weights of another balance. The entities stay encoded.
+  virtual void set_weights(const lt::nn::state_dict& weights) = 0;
+
+  /// Encodes the entities of a table, and ticks `shown` for each.
+  virtual void encode(const lt::scene::scene_table& table, const lt::scene::image_loader& images, progress* shown) = 0;
+  virtual std::vector<std::pair<lt::label_t, double>> classify() = 0;
+
+  /// `table` is the encoded one; its labels may have changed.
+  virtual std::vector<lt::scene::relation> relate(const lt::scene::scene_table& table, lt::index_t image,
+                                                  std::span<const double> scores, std::span<const entity_pair> pairs,
+                                                  lt::scene::ranking_options options) = 0;
+};
+
+class engine {
+ public:
+  virtual ~engine() = default;
+
+  /// Such as "the CPU in bf16".
+  virtual std::string name() const = 0;
+
+  /// Runs both stages, with progress bars. `resnet` holds pretrained weights under torchvision's names, or nothing.
+  virtual lt::nn::state_dict train(const lt::scene::network_config& config, const lt::scene::scene_table& table,
+                                   const lt::scene::image_loader& images, const lt::scene::training_options& options,
+                                   const lt::nn::state_dict& resnet) const = 0;
+
+  /// `entities` is about how many there will be at a time.
+  virtual std::unique_ptr<inference> load(const lt::scene::network_config& config, const lt::nn::state_dict& weights,
+                                          lt::index_t entities) const = 0;
+};
+
+/// A GPU if there is one, and bf16 where the hardware multiplies it, unless the options say otherwise.
+/// @throws input_error if they ask for what this build or this machine lacks.
+std::unique_ptr<engine> make_engine(engine_options options);
+
+/// Null without a usable GPU. Only in builds with CUDA.
+std::unique_ptr<engine> make_cuda_engine(precision wanted);
+
+}  // namespace dt2

@@ -1,0 +1,21 @@
+#include "dt2/model/images.hpp"
+
+#include "dt2/io/image_check.hpp"
+
+namespace dt2 {
+
+void require_images(const data_split& split, std::string_view advice) {
+  const image_problems problems = check_images(split);
+  if (!problems.missing.empty()) {
+    reject(split.source.string(), problems.missing.size(), " of ", split.scenes.size(), " images are missing, such as ",
+           problems.missing.front().string(), ". Say where they are with --images DIR", advice);
+  }
+  if (!problems.unreadable.empty()) throw input_error(problems.unreadable.front());
+  if (!problems.wrong_size.empty()) throw input_error(problems.wrong_size.front());
+}
+
+lt::scene::image_loader images_of(const data_split& split, std::span<const scene> scenes) {
+  return [&split, scenes](lt::index_t image) { return read_image(split.image_path(scenes[image])); };
+}
+
+}  // namespace dt2

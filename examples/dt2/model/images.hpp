@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "dt2/io/dataset.hpp"
+#include "lt/scene/image.hpp"
+
+namespace dt2 {
+
+/// Checks every image of a split before any work starts. `advice` ends the message about missing ones.
+/// @throws input_error for an image that is missing or unreadable, or has another size than its scene records.
+void require_images(const data_split& split, std::string_view advice);
+
+/// Loads the images of `scenes`, which are some of the split's and must outlive the loader.
+lt::scene::image_loader images_of(const data_split& split, std::span<const scene> scenes);
+
+}  // namespace dt2

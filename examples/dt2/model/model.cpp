@@ -1,0 +1,100 @@
+#include "dt2/model/model.hpp"
+
+#include <fmt/format.h>
+
+#include <charconv>
+
+#include "dt2/io/error.hpp"
+
+namespace dt2 {
+namespace {
+
+constexpr int format_version = 1;
+constexpr std::string_view training_prefix = "training.";
+
+/// A model file's metadata, with errors that name the file and the key.
+struct model_metadata {
+  const string_map& values;
+  std::string place;
+
+  const std::string& text(const std::string& key) const {
+    const auto found = values.find(key);
+    if (found == values.end()) reject(place, "not a dt2 model: its metadata has no \"", key, "\"");
+    return found->second;
+  }
+
+  template <class T>
+  T number(const std::string& key, T least, T most) const {
+    const std::string& digits = text(key);
+    T value{};
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    if (error != std::errc{} || end != digits.data() + digits.size() || !(value >= least && value <= most)) {
+      reject(place, key, " is ", json_quote(digits), ", not a number from ", least, " to ", most);
+    }
+    return value;
+  }
+
+  bool either(const std::string& key, std::string_view no, std::string_view yes) const {
+    if (text(key) != no && text(key) != yes)
+      reject(place, key, " is ", json_quote(text(key)), ", not ", no, " or ", yes);
+    return text(key) == yes;
+  }
+
+  name_table names(const std::string& key) const {
+    name_table table(from_json_list(text(key), place), place);
+    if (table.size() == 0) reject(place, "the model has no ", key);
+    return table;
+  }
+};
+
+}  // namespace
+
+std::optional<lt::nn::resnet_config> backbone_config(std::string_view name) {
+  if (name == "tiny") return lt::nn::resnet_tiny;
+  if (name == "resnet18") return lt::nn::resnet18;
+  if (name == "resnet50") return lt::nn::resnet50;
+  if (name == "resnet101") return lt::nn::resnet101;
+  lt::require<input_error>(name == "none", "there is no backbone called ", json_quote(name));
+  return std::nullopt;
+}
+
+lt::scene::network_config model::config() const {
+  return {names.entities.size(), names.predicates.size(), backbone_config(backbone), crop_size, geometry, relatedness};
+}
+
+fs::path model_path(const fs::path& run) { return fs::is_directory(run) ? run / "model.safetensors" : run; }
+
+void save_model(const fs::path& path, const model& trained) {
+  string_map metadata{{"dt2_format", fmt::to_string(format_version)},
+                      {"entities", to_json_list(trained.names.entities.names())},
+                      {"predicates", to_json_list(trained.names.predicates.names())},
+                      {"backbone", trained.backbone},
+                      {"crop_size", fmt::to_string(trained.crop_size)},
+                      {"geometry", trained.geometry == lt::scene::geometry_kind::rich ? "rich" : "paper"},
+                      {"relatedness", fmt::to_string(trained.relatedness)},
+                      {"balance", fmt::to_string(trained.balance)}};
+  for (const auto& [key, value] : trained.training) metadata[std::string(training_prefix) + key] = value;
+  write_safetensors(path, trained.weights, metadata);
+}
+
+model load_model(const fs::path& path) {
+  tensor_file file = read_safetensors(path);
+  const model_metadata metadata{file.metadata, path.string()};
+  if (const int version = metadata.number("dt2_format", 1, 1'000'000); version > format_version) {
+    reject(metadata.place, "the model has format version ", version, ", and this dt2 reads up to ", format_version);
+  }
+  model result{.names = {metadata.names("entities"), metadata.names("predicates")},
+               .backbone = metadata.text("backbone"),
+               .geometry = metadata.either("geometry", "paper", "rich") ? lt::scene::geometry_kind::rich
+                                                                        : lt::scene::geometry_kind::paper,
+               .relatedness = metadata.either("relatedness", "false", "true"),
+               .balance = metadata.number("balance", 0.0, 1.0),
+               .weights = std::move(file.tensors)};
+  if (backbone_config(result.backbone)) result.crop_size = metadata.number("crop_size", smallest_crop, largest_crop);
+  for (const auto& [key, value] : file.metadata) {
+    if (key.starts_with(training_prefix)) result.training[key.substr(training_prefix.size())] = value;
+  }
+  return result;
+}
+
+}  // namespace dt2

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "dt2/io/safetensors.hpp"
+#include "dt2/io/vocabulary.hpp"
+#include "lt/scene/config.hpp"
+
+namespace dt2 {
+
+/// A trained DT2: all that prediction needs.
+struct model {
+  vocabulary names;  ///< The classes and predicates that training saw.
+  std::string backbone = "none";
+  lt::index_t crop_size = 0;
+  lt::scene::geometry_kind geometry = lt::scene::geometry_kind::paper;
+  bool relatedness = false;
+  double balance = 1;   ///< Used unless prediction asks for another.
+  string_map training;  ///< How it was trained, for the record.
+  lt::nn::state_dict weights;
+
+  lt::scene::network_config config() const;
+};
+
+inline constexpr lt::index_t smallest_crop = 8;
+inline constexpr lt::index_t largest_crop = 1024;
+
+/// The ResNet that `--backbone` names; nothing for "none". @throws input_error for an unknown name.
+std::optional<lt::nn::resnet_config> backbone_config(std::string_view name);
+
+/// `run` itself if that is a file, and otherwise the model.safetensors in it.
+fs::path model_path(const fs::path& run);
+
+/// Writes atomically. Equal models give equal bytes.
+void save_model(const fs::path& path, const model& trained);
+
+/// @throws input_error if the file is not a dt2 model, or is of a later format version.
+model load_model(const fs::path& path);
+
+}  // namespace dt2

@@ -1,0 +1,77 @@
+#include "dt2/model/prediction.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "dt2/model/images.hpp"
+
+namespace dt2 {
+namespace {
+
+std::vector<entity_pair> annotated_pairs(const lt::scene::graph& input) {
+  std::vector<entity_pair> pairs;
+  for (const auto& r : input.relations) pairs.emplace_back(r.subject, r.object);
+  std::ranges::sort(pairs);
+  pairs.erase(std::ranges::unique(pairs).begin(), pairs.end());
+  return pairs;
+}
+
+/// Every ordered pair of the `most` entities that have the best scores.
+std::vector<entity_pair> all_pairs(const lt::scene::graph& input, std::size_t most) {
+  std::vector<lt::index_t> chosen(input.entities.size());
+  std::iota(chosen.begin(), chosen.end(), 0);
+  if (chosen.size() > most) {
+    std::ranges::stable_sort(chosen, std::greater{}, [&](lt::index_t i) { return input.entities[i].score; });
+    chosen.resize(most);
+  }
+  std::vector<entity_pair> pairs;
+  pairs.reserve(chosen.size() * chosen.size());
+  for (const lt::index_t subject : chosen) {
+    for (const lt::index_t object : chosen) {
+      if (subject != object) pairs.emplace_back(subject, object);
+    }
+  }
+  return pairs;
+}
+
+}  // namespace
+
+encoded_scenes::encoded_scenes(inference& network, const lt::scene::network_config& config, const data_split& split,
+                               std::span<const scene> scenes, progress* shown)
+    : network_(&network), config_(config), split_(&split), scenes_(scenes) {
+  for (const scene& image : scenes) table_.add({image.graph.entities, {}});
+  network.encode(table_, images_of(split, scenes), shown);
+}
+
+void encoded_scenes::predict(const prediction_options& options,
+                             const std::function<void(const scene&, lt::scene::graph&)>& emit) {
+  const bool can_classify = config_.backbone && options.task != task::predcls;
+  const auto classes = can_classify ? network_->classify() : std::vector<std::pair<lt::label_t, double>>();
+  for (lt::index_t image = 0; image < table_.images(); ++image) {
+    const scene& input = scenes_[image];
+    lt::scene::graph result{input.graph.entities, {}};
+    std::vector<double> scores;
+    for (lt::scene::entity& entity : result.entities) {
+      const lt::index_t row = table_.first_entity[image] + std::ssize(scores);
+      const bool known = entity.label >= 0 && entity.label < config_.classes;
+      if (options.task != task::sgdet) entity.score = 1;
+      if (can_classify && (options.task == task::sgcls || !known)) {
+        entity.label = classes[row].first;
+        entity.score *= classes[row].second;
+      }
+      if (entity.label == lt::scene::unlabelled) {
+        reject(split_->place(input), "entity ", scores.size(), " has no label; ",
+               config_.backbone ? "--task sgcls predicts it" : "a model without a backbone needs one");
+      }
+      if (entity.score < 0) reject(split_->place(input), "entity ", scores.size(), " has a negative score");
+      table_.labels[row] = entity.label;
+      scores.push_back(entity.score);
+    }
+    const std::size_t most = options.task == task::sgdet ? most_detections : result.entities.size();
+    const auto pairs = options.annotated_pairs ? annotated_pairs(input.graph) : all_pairs(input.graph, most);
+    result.relations = network_->relate(table_, image, scores, pairs, options.ranking);
+    emit(input, result);
+  }
+}
+
+}  // namespace dt2
