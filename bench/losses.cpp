@@ -37,8 +37,8 @@ struct batch {
   explicit batch(shape wanted) : size(wanted) {
     std::mt19937 random(3);
     for (index_t row = 0; row < size[0]; ++row) labels.push_back(static_cast<lt::label_t>(random() % size[1]));
-    std::vector<index_t> zipf;
-    for (index_t c = 0; c < size[1]; ++c) zipf.push_back(1 + 5000 / (c + 1));
+    std::vector<index_t> zipf(size[1]);
+    for (index_t c = 0; c < size[1]; ++c) zipf[c] = 1 + 5000 / (c + 1);
     counts = zipf;
   }
 };
@@ -70,14 +70,14 @@ void measure(benchmark::State& state, batch& data, const auto& loss, const auto&
 }
 
 void add_losses(shape size) {
-  const auto add = [size](const std::string& name, auto run) {
+  const auto add = [size](const std::string& name, const auto& run) {
     const std::string full = name + "/" + std::to_string(size[0]) + "x" + std::to_string(size[1]);
     benchmark::RegisterBenchmark(full, [=](benchmark::State& state) { run(state, batch_of(size)); })->UseRealTime();
   };
   const auto on_labels = [&](const std::string& name, auto make) {
     add(name, [make](benchmark::State& state, batch& b) { measure(state, b, make(b.counts), b.labels); });
   };
-  const auto on_teacher = [&](const std::string& name, auto loss) {
+  const auto on_teacher = [&](const std::string& name, const auto& loss) {
     add(name, [loss](benchmark::State& state, batch& b) { measure(state, b, loss, b.teacher, b.labels); });
   };
   using counts = const lt::class_counts&;

@@ -22,7 +22,7 @@ constexpr index_t rows = 4;
 constexpr index_t classes = 19;
 
 template <class F>
-values tabulate(F f) {
+values tabulate(const F& f) {
   values result;
   for (index_t j = 0; j < classes; ++j) result.push_back(f(j));
   return result;
@@ -209,7 +209,7 @@ BOOST_AUTO_TEST_CASE(seesaw_follows_its_definition) {
 BOOST_AUTO_TEST_CASE(distillation_follows_its_definitions) {
   for (const bool standardise : {false, true}) {
     for (const divergence kind : {divergence::forward, divergence::reverse, divergence::jensen_shannon}) {
-      for (const double temperature : {0.7, 40.0}) {
+      for (const double temperature : {0.1, 0.7, 40.0}) {
         const distillation loss{temperature, kind, 0.3, standardise};
         check(loss(batch_of(student), batch_of(teacher), labels, gradient), [&](const values& z, index_t row) {
           const auto [p, q] = tempered(z, row, temperature, standardise);
@@ -343,7 +343,7 @@ BOOST_AUTO_TEST_CASE(bad_arguments_throw_with_the_cause) {
   rejects(focal{-1}, "gamma is -1");
   rejects(ldam{}, "needs .counts");
   rejects(ldam{counts, 0.5, 0}, "scale is 0");
-  rejects(logit_adjusted{counts, inf}, "tau is inf");
+  rejects(logit_adjusted{counts, HUGE_VAL}, "tau is inf");
   rejects(seesaw{counts, std::nan("")}, "p is nan");
   rejects(distillation{0}, "temperature is 0", z);
   rejects(distillation{1, divergence::jensen_shannon, 1}, "teacher_share 1", z);

@@ -32,8 +32,10 @@ struct outcome {
 };
 
 /// Seeded logits that bf16 holds exactly, and an ignored second row.
-batch random_batch(index_t rows, index_t cols) {
-  const auto logits = [&](int seed) { return converted<double>(random_values<bf16>(rows * cols, seed, -3, 3)); };
+batch random_batch(index_t rows, index_t cols, double range = 3) {
+  const auto logits = [&](int seed) {
+    return converted<double>(random_values<bf16>(rows * cols, seed, -range, range));
+  };
   batch data{cols, logits(1), logits(2), {}};
   for (index_t row = 0; row < rows; ++row) data.labels.push_back(static_cast<label_t>((cols - 1 + row * 7) % cols));
   if (rows > 1) data.labels[1] = ignored;
@@ -116,7 +118,7 @@ BOOST_AUTO_TEST_CASE(a_class_weight_multiplies_the_row_and_the_mean_divides_by_r
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(the_fused_loss_matches_plain_loops, T, stored) {
   for (const auto& [rows, cols] : {std::pair{1, 2}, {37, 3}, {5, 16}, {9, 150}, {3, 2100}}) {
-    check_against_plain_loops<T>(distilled<>{}, random_batch(rows, cols));
+    for (const double range : {3, 300}) check_against_plain_loops<T>(distilled<>{}, random_batch(rows, cols, range));
   }
 }
 

@@ -68,6 +68,16 @@ struct count_rows {
   }
 };
 
+/// Asks for the memory ahead of the gradient and of a formula's inputs, where the lane and the formula know how.
+template <class Formula, class Lane, class T>
+LT_HD void prefetch([[maybe_unused]] const Formula& formula, [[maybe_unused]] index_t row, [[maybe_unused]] Lane lane,
+                    [[maybe_unused]] const T* gradient) {
+  if constexpr (requires { lane.prefetch(gradient); }) {
+    lane.prefetch(gradient);
+    if constexpr (requires { formula.prefetch(row, lane); }) formula.prefetch(row, lane);
+  }
+}
+
 /// A team that calls `fetch(lane)` during its sums. They are busy with exponentials, which hides the wait for memory.
 template <class Team, class Fetch>
 struct fetching_team : Team {
@@ -95,15 +105,7 @@ struct loss_rows {
     real value = 0;
     if (label >= 0 && label < gradient.cols) {
       const real factor = *scale;
-      const auto fetch = [&]([[maybe_unused]] auto lane) {
-        if constexpr (requires {
-                        lane.prefetch(out);
-                        formula.prefetch(row, lane);
-                      }) {
-          lane.prefetch(out);
-          formula.prefetch(row, lane);
-        }
-      };
+      const auto fetch = [&](auto lane) { prefetch(formula, row, lane, out); };
       formula(row, label, fetching_team<decltype(team), decltype(fetch)>{team, fetch},
               [&](real loss, const auto& derivative) {
                 team.each([&](auto lane) { lane.store(out, derivative(lane) * factor); });
@@ -140,7 +142,7 @@ using access = lt::detail::meter_access;
 template <class T, class B>
 struct targets {
   const label_t* labels = nullptr;
-  matrix_view<const T, B> soft;
+  matrix_view<const T, B> soft{};
 };
 
 template <class C>

@@ -53,7 +53,7 @@ auto classify(const L& loss, Logits& logits, Targets& given, Gradient& gradient,
 
 /// Cross-entropy -w_y log p_y, where p = softmax(z).
 struct cross_entropy {
-  lt::class_weights class_weights;
+  lt::class_weights class_weights{};
   double label_smoothing = 0;  ///< The share of each target that is spread evenly over all classes.
 
   auto operator()(MatrixLike auto&& logits, auto&&... rest) const { return losses::classify(*this, logits, rest...); }
@@ -67,7 +67,7 @@ struct cross_entropy {
 /// Focal loss -w_y (1 - p_y)^gamma log p_y. The class weight does not enter p_y.
 struct focal {
   double gamma = 2;
-  lt::class_weights class_weights;
+  lt::class_weights class_weights{};
   double label_smoothing = 0;
 
   auto operator()(MatrixLike auto&& logits, auto&&... rest) const { return losses::classify(*this, logits, rest...); }
@@ -86,7 +86,7 @@ struct ldam {
   class_counts counts;
   double max_margin = 0.5;
   double scale = 30;
-  lt::class_weights class_weights;
+  lt::class_weights class_weights{};
   double label_smoothing = 0;
 
   auto operator()(MatrixLike auto&& logits, auto&&... rest) const { return losses::classify(*this, logits, rest...); }
@@ -104,7 +104,7 @@ struct ldam {
 struct logit_adjusted {
   class_counts counts;
   double tau = 1;
-  lt::class_weights class_weights;
+  lt::class_weights class_weights{};
   double label_smoothing = 0;
 
   auto operator()(MatrixLike auto&& logits, auto&&... rest) const { return losses::classify(*this, logits, rest...); }
@@ -126,7 +126,7 @@ struct seesaw {
   class_counts counts;
   double p = 0.8;  ///< Mitigation: how much less a frequent class pushes a rarer one down.
   double q = 2;    ///< Compensation: how much more a class is pushed down when it beats the true one.
-  lt::class_weights class_weights;
+  lt::class_weights class_weights{};
   double label_smoothing = 0;
 
   auto operator()(MatrixLike auto&& logits, auto&&... rest) const { return losses::classify(*this, logits, rest...); }

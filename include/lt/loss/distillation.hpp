@@ -110,7 +110,7 @@ struct decoupled_distillation {
 /// cross-entropy family it is one kernel; any other lt::Loss runs separately. An ignored row adds to neither term.
 template <class Base = cross_entropy>
 struct distilled {
-  Base base;
+  Base base{};
   double alpha = 0.2;
   double temperature = 10;
   lt::divergence divergence = lt::divergence::forward;

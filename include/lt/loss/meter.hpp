@@ -10,13 +10,13 @@ namespace detail {
 /// What a meter's kernels write.
 template <class R>
 struct meter_state {
-  double total;
-  R scale;  ///< The current call's weight, divided by the number of rows that count.
-  std::int32_t non_finite;
-  std::int32_t faulty;  ///< Set with the two below at the first row whose label or soft target is invalid.
-  label_t faulty_label;
-  index_t faulty_row;
-  index_t classes;  ///< Of that call, or 0 if it had soft targets.
+  double total = 0;
+  R scale = 0;  ///< The current call's weight, divided by the number of rows that count.
+  std::int32_t non_finite = 0;
+  std::int32_t faulty = 0;  ///< Set with the two below at the first row whose label or soft target is invalid.
+  label_t faulty_label = 0;
+  index_t faulty_row = 0;
+  index_t classes = 0;  ///< Of that call, or 0 if it had soft targets.
 };
 
 struct meter_access;
@@ -38,7 +38,7 @@ class loss_meter {
     require(!state.faulty || state.classes > 0, "loss: a soft target of row ", state.faulty_row,
             " is negative or not finite");
     require(!state.faulty, "loss: row ", state.faulty_row, " has label ", state.faulty_label, ", but there are ",
-            state.classes, " classes");
+            state.classes, " classes, and only ", ignored, " skips a row");
     return static_cast<R>(state.total);
   }
 
