@@ -19,8 +19,9 @@
 
 namespace lt::gpu::ptx {
 
+/// Without the bound of one block, ptxas spills registers to fit more blocks on a multiprocessor.
 template <class Kernel>
-__global__ void __launch_bounds__(Kernel::threads) entry(const __grid_constant__ Kernel kernel) {
+__global__ void __launch_bounds__(Kernel::threads, 1) entry(const __grid_constant__ Kernel kernel) {
   kernel();
 }
 
