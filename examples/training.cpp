@@ -1,9 +1,11 @@
 // Two long-tailed tasks whose rows are linked, on card payments: what kind of payment is this, and what kind of
 // account is that? A payment is a "relation", and its payer and payee are its "entities".
 
+#include <algorithm>
 #include <iostream>
 #include <lt/acbs.hpp>
 #include <random>
+#include <sstream>
 #include <vector>
 
 /// Rows that scatter around one axis for each class. Class c is `decay` times as common as class c - 1.
@@ -42,6 +44,13 @@ int main() {
   std::cout << "lt::acbs: balanced accuracy " << new_payments.score(heads.predicate) << " on payments, "
             << new_accounts.score(heads.entity) << " on accounts\n";
 
+  // A classifier goes to any stream, such as a std::ofstream, and comes back the same.
+  std::stringstream stream;
+  lt::save(heads.entity, stream);
+  const auto restored = lt::load_classifier(stream);
+  const std::vector<float> probabilities = lt::to_host(restored.probabilities(new_accounts.features));
+  std::cout << "The first new account is of kind 0 with probability " << probabilities[0] << '\n';
+
   // lt::alternate runs the same schedule for any step and any distributions. Here one model takes turns on two.
   const lt::labelled data{payments.features, payments.labels};
   lt::head_trainer<float, lt::host> model(data, {5, 5}, 64, {.learning_rate = 0.01});
@@ -52,7 +61,7 @@ int main() {
   lt::alternate(20, lt::phase{as_they_come, 10, step, 64}, lt::phase{by_kind, 90, step, 64});
   std::cout << "lt::alternate: balanced accuracy " << new_payments.score(model.classifier()) << " on payments\n";
 
-  const auto good = {new_payments.score(heads.predicate), new_accounts.score(heads.entity),
+  const auto good = {new_payments.score(heads.predicate), new_accounts.score(restored),
                      new_payments.score(model.classifier())};
   return std::min(good) > 0.75 ? 0 : 1;
 }

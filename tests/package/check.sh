@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# usage: check.sh CMAKE CXX PREFIX_PATH [NVCC]
+# usage: check.sh CMAKE CXX PREFIX_PATH [NVCC_FOR_FIND_PACKAGE [NVCC_FOR_FETCHCONTENT]]
 # Builds and runs user/ outside the checkout: on an installed package, and through FetchContent with lt::native.
 set -euo pipefail
-cmake=$1 cxx=$2 prefixes=$3 nvcc=${4:-}
+cmake=$1 cxx=$2 prefixes=$3
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 root=$here/../..
 work=$(mktemp -d)
@@ -17,10 +17,11 @@ configure() {
   quietly "$cmake" -G Ninja -DCMAKE_CXX_COMPILER="$cxx" "-DCMAKE_PREFIX_PATH=$work/moved;$prefixes" "$@"
 }
 
-# usage: try NAME [CMAKE ARGS...]
+# usage: try NAME NVCC [CMAKE ARGS...]
 try() {
+  local nvcc=$2
   echo "$1, with $("$cxx" --version | sed 1q)"
-  configure -S user -B "$1" "${@:2}" ${nvcc:+"-DCMAKE_CUDA_COMPILER=$nvcc" "-DCMAKE_CUDA_HOST_COMPILER=$cxx"}
+  configure -S user -B "$1" "${@:3}" ${nvcc:+"-DCMAKE_CUDA_COMPILER=$nvcc" "-DCMAKE_CUDA_HOST_COMPILER=$cxx"}
   quietly "$cmake" --build "$1" --parallel 2
   "$1/quickstart"
   [[ -z $nvcc ]] || "$1/on_gpu"
@@ -37,11 +38,11 @@ cp -r "$root"/{CMakeLists.txt,LICENSE,cmake,include} lt
 git -C lt init --quiet --initial-branch=main
 git -C lt add .
 git -C lt -c user.name=lt -c user.email=lt@example.invalid commit --quiet --message=lt
-try FetchContent -DLT_URL="file://$work/lt" -DLT_LINK=lt::native
+try FetchContent "${5:-}" -DLT_URL="file://$work/lt" -DLT_LINK=lt::native
 
 # The package must need neither its source nor the place it was installed to.
 configure -S lt -B lt/build -DLT_BUILD_TRAINER=OFF -DLT_BUILD_TESTS=OFF
 quietly "$cmake" --install lt/build --prefix "$work/installed"
 mv installed moved
 rm -rf lt
-try find_package -DLT_LINK=lt::lt
+try find_package "${4:-}" -DLT_LINK=lt::lt

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: debian.sh [NVCC]. Runs check.sh with nothing but the system's own tools and libraries.
+# usage: debian.sh [NVCC...]. Runs check.sh with nothing but the system's own tools and libraries.
 set -euo pipefail
 
 for needed in /usr/bin/{cmake,g++,git,ninja} /usr/include/{xtensor,xtensor-blas,xsimd}; do

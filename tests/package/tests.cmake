@@ -1,10 +1,9 @@
 # lt as other projects see it.
 
 if(NOT LT_SANITIZE)
-  set(nvcc $<$<BOOL:${lt_with_cuda}>:${CMAKE_CUDA_COMPILER}>)
   add_test(NAME package COMMAND ${CMAKE_CURRENT_LIST_DIR}/check.sh
-    ${CMAKE_COMMAND} ${CMAKE_CXX_COMPILER} "${CMAKE_PREFIX_PATH}" ${nvcc})
-  add_test(NAME package_debian COMMAND ${CMAKE_CURRENT_LIST_DIR}/debian.sh ${nvcc})
+    ${CMAKE_COMMAND} ${CMAKE_CXX_COMPILER} "${CMAKE_PREFIX_PATH}" ${CMAKE_CUDA_COMPILER} ${CMAKE_CUDA_COMPILER})
+  add_test(NAME package_debian COMMAND ${CMAKE_CURRENT_LIST_DIR}/debian.sh ${CMAKE_CUDA_COMPILER})
   set_tests_properties(package_debian PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
