@@ -12,7 +12,7 @@
 #include <vector>
 
 /// The bytes of a gzipped IDX file, whose header is 0, 0, 8, the number of axes, and four bytes for each axis.
-std::vector<unsigned char> read_idx(const std::filesystem::path& path, int axes) {
+std::vector<unsigned char> read_idx(const std::filesystem::path& path, unsigned char axes) {
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
   lt::require(file != nullptr, path, " cannot be opened");
   std::vector<unsigned char> bytes;
@@ -63,8 +63,10 @@ bool compare_remedies(const std::filesystem::path& folder) {
     return confusion.balanced_accuracy();
   };
   const lt::fit_options quick{.steps = 1500};
-  const auto with_sampler = [&](auto sampler) { return lt::fit(data, quick, lt::fit_parts{.sampler = sampler}); };
-  const auto with_loss = [&](auto loss) { return lt::fit(data, quick, lt::fit_parts{.loss = loss}); };
+  const auto with_sampler = [&](const auto& sampler) {
+    return lt::fit(data, quick, lt::fit_parts{.sampler = sampler});
+  };
+  const auto with_loss = [&](const auto& loss) { return lt::fit(data, quick, lt::fit_parts{.loss = loss}); };
   const auto weights = lt::class_balanced_weights(counts);
 
   const auto plain = with_loss(lt::cross_entropy{});

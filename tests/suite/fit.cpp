@@ -138,6 +138,7 @@ BOOST_FIXTURE_TEST_CASE(nearest_class_mean_picks_the_nearest_mean, long_tail) {
     means[c][i % 4] += train.values[i] / static_cast<double>(counts[c]);
   }
   std::vector<label_t> expected;
+  expected.reserve(test.labels.size());
   for (std::size_t row = 0; row < test.labels.size(); ++row) {
     expected.push_back(std::ranges::min({0, 2, 3}, {}, [&](int c) {
       double square = 0;
