@@ -29,6 +29,9 @@ if(NOT lt_with_cuda)
   return()
 endif()
 
+# nvcc optimises device code regardless. Optimising the tests' host code would only cost time.
+set(CMAKE_CUDA_FLAGS_RELEASE -DNDEBUG)
+
 # A source has one language in a directory, so nvcc gets the same files through a .cu that includes them.
 set(includes ${suite} ${cuda_only} ${CMAKE_CURRENT_LIST_DIR}/needs_gpu.hpp)
 list(TRANSFORM includes REPLACE "(.+)" "#include \"\\1\"\n")
@@ -36,15 +39,17 @@ list(JOIN includes "" includes)
 file(CONFIGURE OUTPUT suite.cu CONTENT "${includes}")
 lt_add_tests(test_suite_cuda ${CMAKE_CURRENT_BINARY_DIR}/suite.cu)
 target_link_libraries(test_suite_cuda PRIVATE lt::cuda)
-set_target_properties(test_suite_cuda PROPERTIES UNITY_BUILD OFF)
+set_target_properties(test_suite_cuda PROPERTIES UNITY_BUILD OFF CUDA_ARCHITECTURES OFF)
 target_compile_definitions(test_suite_cuda PRIVATE LT_TEST_CUDA)
-target_compile_options(test_suite_cuda PRIVATE -Xcompiler=-O0 -Xptxas=--warn-on-spills)
+# One PTX is assembled for both architectures, which saves a pass of the compiler; later GPUs compile it as they start.
+target_compile_options(test_suite_cuda PRIVATE
+  "--generate-code=arch=compute_80,code=[compute_80,sm_80,sm_90]" -Xptxas=--warn-on-spills)
 
 # It takes nothing from lt_program, because each of its files has flags of its own.
 add_executable(test_mixed_targets cuda/mixed/main.cpp cuda/mixed/native.cpp cuda/mixed/device.cu support/main.cpp)
 target_include_directories(test_mixed_targets PRIVATE .)
 target_link_libraries(test_mixed_targets PRIVATE lt::cuda Boost::unit_test_framework)
 # Without inlining, every function is left for the linker to merge.
-target_compile_options(test_mixed_targets PRIVATE $<IF:$<COMPILE_LANGUAGE:CUDA>,-Xcompiler=-O0,-O0>)
+target_compile_options(test_mixed_targets PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 set_source_files_properties(cuda/mixed/native.cpp PROPERTIES COMPILE_OPTIONS -march=native)
 add_test(NAME test_mixed_targets COMMAND test_mixed_targets --report_level=short --color_output=no)
