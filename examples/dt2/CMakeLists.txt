@@ -7,6 +7,7 @@ find_package(GIF 5 REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG 1.6 REQUIRED)
 find_library(LT_EXIF_LIBRARY exif REQUIRED)
+find_library(LT_UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 file(GLOB io CONFIGURE_DEPENDS io/*.cpp)
 file(GLOB demo CONFIGURE_DEPENDS demo/*.cpp)
@@ -16,7 +17,8 @@ add_library(dt2_core STATIC engine/host.cpp ${io} ${demo} ${model} ${commands})
 target_include_directories(dt2_core PUBLIC ..)
 target_link_libraries(dt2_core
   PUBLIC lt_program fmt::fmt
-  PRIVATE indicators::indicators simdjson::simdjson CURL::libcurl GIF::GIF JPEG::JPEG PNG::PNG ${LT_EXIF_LIBRARY})
+  PRIVATE indicators::indicators simdjson::simdjson CURL::libcurl GIF::GIF JPEG::JPEG PNG::PNG ${LT_EXIF_LIBRARY}
+    ${LT_UTF8PROC_LIBRARY})
 
 # The files of a group spend most of their time in the same headers, so they are compiled as one.
 set_target_properties(dt2_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)

@@ -62,10 +62,17 @@ task choose_task(const predict_options& options, const data_split& split, bool h
 }
 
 void protect_inputs(const predict_options& options, const data_split& split) {
-  for (const fs::path& input : {split.source, options.detections, model_path(options.run)}) {
+  std::vector<fs::path> inputs{split.source, options.detections, model_path(options.run)};
+  if (fs::is_directory(options.input.path)) {
+    for (const fs::path& file : fs::directory_iterator(options.input.path)) {
+      const fs::path name = file.stem();
+      if (file.extension() == ".json" || name == "train" || name == "val" || name == "test") inputs.push_back(file);
+    }
+  }
+  for (const fs::path& input : inputs) {
     std::error_code absent;
     if (fs::is_regular_file(input) && fs::equivalent(input, options.out, absent)) {
-      reject(options.out.string(), "--out would overwrite an input");
+      reject(options.out.string(), "--out would overwrite an input, or a part of the data set");
     }
   }
 }

@@ -31,6 +31,9 @@ void use_default_settings(recipe& plan, const lt::scene::scene_table& table) {
   t.weight_decay = env("WD", 0.05);
   t.min_predicate_count = env("MINC", 1);
   t.frozen = env("FROZEN", t.frozen);
+  t.box_jitter = env("BOX", 0.2);
+  t.light_jitter = env("LIGHT", 0.4);
+  t.flip = env("FLIP", 0);
   const index_t rows = pixels ? table.entities() : table.relations();
   const index_t usual_epochs = pretrained ? 6 : 12;
   t.epochs = std::clamp<index_t>(lt::divide_up(300, lt::divide_up(rows, t.batch)), usual_epochs, 60);

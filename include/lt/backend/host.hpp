@@ -1,9 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
-#include <new>
 
+#include "lt/backend/host/allocator.hpp"
 #include "lt/backend/host/gemm.hpp"
 #include "lt/backend/host/loops.hpp"
 #include "lt/backend/host/xtensor.hpp"
@@ -11,20 +10,6 @@
 #include "lt/core/buffer.hpp"
 
 namespace lt {
-
-/// Starts every allocation on a cache line, so that vector loads do not straddle two.
-template <class T>
-struct aligned_allocator {
-  using value_type = T;
-  static constexpr std::align_val_t alignment{64};
-
-  aligned_allocator() = default;
-  template <class U>
-  aligned_allocator(const aligned_allocator<U>&) {}
-  T* allocate(std::size_t n) { return static_cast<T*>(::operator new(n * sizeof(T), alignment)); }
-  void deallocate(T* values, std::size_t) { ::operator delete(values, alignment); }
-  friend bool operator==(const aligned_allocator&, const aligned_allocator&) { return true; }
-};
 
 /// The CPU backend: xtensor storage, xsimd lanes, OpenMP threads and BLAS. lt::serial documents the members.
 /// The defaulted template arguments give each instruction set its own copy of the code; see LT_TARGET.

@@ -16,7 +16,7 @@ class buffer {
 
   /// A copy of host values.
   explicit buffer(const std::vector<T>& values) : buffer(static_cast<index_t>(values.size())) {
-    B::upload(values.data(), size(), data());
+    B::upload(values.data(), static_cast<index_t>(values.size()), data());
   }
 
   index_t size() const { return static_cast<index_t>(values_.size()); }

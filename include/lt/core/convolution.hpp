@@ -34,6 +34,49 @@ struct conv_shape {
   }
 };
 
+inline namespace LT_TARGET {
+
+/// A pixel's place in a batch. Kernels take it from their row number.
+struct pixel {
+  index_t image, y, x;
+
+  LT_HD static pixel at(index_t row, image_shape shape) {
+    const index_t line = row / shape.width;
+    return {line / shape.height, line % shape.height, row % shape.width};
+  }
+  LT_HD bool inside(image_shape shape) const { return y >= 0 && y < shape.height && x >= 0 && x < shape.width; }
+  LT_HD index_t row(image_shape shape) const { return (image * shape.height + y) * shape.width + x; }
+};
+
+/// Calls `f(tap, input row)` for the taps of an output pixel's window that are not padding.
+template <class F>
+LT_HD LT_INLINE void each_input(conv_shape shape, index_t output_row, F f) {
+  const pixel out = pixel::at(output_row, shape.output());
+  for (index_t i = 0; i < shape.kernel; ++i) {
+    for (index_t j = 0; j < shape.kernel; ++j) {
+      const pixel in{out.image, out.y * shape.stride + i - shape.padding(), out.x * shape.stride + j - shape.padding()};
+      if (in.inside(shape.input)) f(i * shape.kernel + j, in.row(shape.input));
+    }
+  }
+}
+
+/// Calls `f(tap, output row)` for the windows that hold an input pixel.
+template <class F>
+LT_HD LT_INLINE void each_output(conv_shape shape, index_t input_row, F f) {
+  const pixel in = pixel::at(input_row, shape.input);
+  const image_shape output = shape.output();
+  const index_t y = in.y + shape.padding();
+  const index_t x = in.x + shape.padding();
+  for (index_t i = y % shape.stride; i < shape.kernel; i += shape.stride) {
+    for (index_t j = x % shape.stride; j < shape.kernel; j += shape.stride) {
+      const pixel out{in.image, (y - i) / shape.stride, (x - j) / shape.stride};
+      if (out.inside(output)) f(i * shape.kernel + j, out.row(output));
+    }
+  }
+}
+
+}  // namespace LT_TARGET
+
 /// What a convolution will be asked for, so that it can choose layouts and algorithms once.
 struct conv_options {
   bool bias = false;              ///< The forward pass adds the bias given with the weights,
@@ -47,6 +90,7 @@ struct conv_options {
 /// A planned convolution on activations of type `T`, accumulating in real_t<T>. All pointers are to backend memory.
 /// It keeps a copy of the weights in a layout of its choice, allocates nothing after its first use, and sums in a
 /// fixed order. `bias` and `residual` are null unless the options ask for them; `residual` is never `y` itself.
+/// With `backward_weights` it may read the weights in place instead, so set them again after each change.
 template <class C, class T>
 concept Convolution = std::constructible_from<C, conv_shape, conv_options> && std::movable<C> &&
                       requires(C conv, const real_t<T>* weights, const real_t<T>* bias, real_t<T>* weight_gradient,

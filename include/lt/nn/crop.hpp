@@ -4,6 +4,7 @@
 
 #include "lt/core/backend.hpp"
 #include "lt/core/bf16.hpp"
+#include "lt/core/random.hpp"
 
 namespace lt::nn {
 
@@ -19,6 +20,14 @@ struct image_view {
 struct crop_request {
   float x1, y1, x2, y2;
   index_t place;
+};
+
+/// Random changes to each crop of a training batch, uniform within these limits. The default changes nothing.
+struct augmentation {
+  double box = 0;    ///< Width and height change by up to this share, and the centre moves by half of it.
+  double light = 0;  ///< Brightness changes by up to this share, and black moves by a quarter of it.
+  double flip = 0;
+  random_key key;
 };
 
 inline namespace LT_TARGET {
@@ -74,25 +83,54 @@ struct crop {
   }
 };
 
+/// One line of an image. Output pixel x reads the crop at `origin + step * x`, between two of its pixels.
 template <class T>
 struct standardise {
+  using real = real_t<T>;
   const std::uint8_t* crops;
   const index_t* rows;
   index_t size;
+  augmentation jitter;
   T* images;
+
+  struct sample {
+    index_t low, high;
+    real share;  ///< Of `high`.
+  };
+
+  LT_HD sample at(index_t place, real zoom, real shift) const {
+    const auto last = static_cast<real>(size - 1);
+    const real x =
+        math::min(math::max(last / 2 + (static_cast<real>(place) - last / 2) * zoom + shift * last, 0), last);
+    const auto low = static_cast<index_t>(x);
+    return {low, low + 1 < size ? low + 1 : low, x - static_cast<real>(low)};
+  }
+
   LT_HD void operator()(index_t line) const {
-    using real = real_t<T>;
     constexpr array<real, 3> mean{{real(0.485), real(0.456), real(0.406)}};
     constexpr array<real, 3> deviation{{real(0.229), real(0.224), real(0.225)}};
-    const std::uint8_t* const from = crops + 3 * size * (rows[line / size] * size + line % size);
-    T* const to = images + 3 * size * line;
-    const auto value = [&](index_t x, int c) {
-      return static_cast<T>(static_cast<real>(from[3 * x + c]) * (1 / (255 * deviation[c])) - mean[c] / deviation[c]);
+    const auto words = philox(jitter.key, line / size);
+    const auto random = [&](int i, double spread) {
+      const auto half = static_cast<real>((words[i / 2] >> (i % 2 * 16)) & 0xffffU);
+      return static_cast<real>(spread) * (half / 32768 - 1);
     };
-    for (index_t x = 0; x < size; ++x) {
-      to[3 * x] = value(x, 0);
-      to[3 * x + 1] = value(x, 1);
-      to[3 * x + 2] = value(x, 2);
+    const real x_zoom = (1 + random(0, jitter.box)) * (random(6, jitter.flip) < 0 ? -1 : 1);
+    const real x_shift = random(1, jitter.box / 2);
+    const sample y = at(line % size, 1 + random(2, jitter.box), random(3, jitter.box / 2));
+    const real gain = (1 + random(4, jitter.light)) / 255;
+    const real offset = random(5, jitter.light / 4);
+    const std::uint8_t* const upper = crops + 3 * size * (rows[line / size] * size + y.low);
+    const std::uint8_t* const lower = upper + 3 * size * (y.high - y.low);
+    const auto mix = [](real a, real b, real share) { return a + (b - a) * share; };
+    for (index_t place = 0; place < size; ++place) {
+      const sample x = at(place, x_zoom, x_shift);
+      for (int c = 0; c < 3; ++c) {
+        const auto along = [&](const std::uint8_t* row) {
+          return mix(row[3 * x.low + c], row[3 * x.high + c], x.share);
+        };
+        const real value = mix(along(upper), along(lower), y.share) * gain + offset;
+        images[3 * (size * line + place) + c] = static_cast<T>((value - mean[c]) * (1 / deviation[c]));
+      }
     }
   }
 };
@@ -109,8 +147,9 @@ void crop(image_view<B> image, std::type_identity_t<vector_view<const crop_reque
 
 /// Image i = crop rows[i], less ImageNet's mean and over its deviation.
 template <class T, Backend B>
-void standardise(const std::uint8_t* crops, vector_view<const index_t, B> rows, index_t size, T* images) {
-  B::for_each(rows.size * size, kernel::standardise<T>{crops, rows.data, size, images}, 3 * size);
+void standardise(const std::uint8_t* crops, vector_view<const index_t, B> rows, index_t size, T* images,
+                 augmentation jitter = {}) {
+  B::for_each(rows.size * size, kernel::standardise<T>{crops, rows.data, size, jitter, images}, 20 * size);
 }
 
 }  // namespace LT_TARGET

@@ -34,7 +34,7 @@ class crop_source {
 
   /// Writes the standardised crops of these entities.
   template <class T>
-  void load(std::span<const index_t> rows, T* images) {
+  void load(std::span<const index_t> rows, T* images, nn::augmentation jitter = {}) {
     const auto count = std::ssize(rows);
     if (!kept_) {
       cut(rows);
@@ -43,7 +43,7 @@ class crop_source {
       rows = in_order_;
     }
     nn::standardise(crops_.data(), vector_view<const index_t, B>{uploaded(rows.data(), count, rows_), count}, size_,
-                    images);
+                    images, jitter);
   }
 
  private:

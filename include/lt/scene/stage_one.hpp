@@ -36,7 +36,10 @@ class stage_one {
   void step() {
     const batch& next = batches_.next();
     network_.set_batch(next);
-    if (crops_ != nullptr) crops_->load(next.rows, network_.images());
+    if (crops_ != nullptr) {
+      crops_->load(next.rows, network_.images(),
+                   {options_.box_jitter, options_.light_jitter, options_.flip, split({options_.seed, 22}, step_)});
+    }
     network_.forward();
     network_.backward(meter_);
     update(head_optimiser_, nn::group::head, learning_rate());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "lt/backend/host/allocator.hpp"
 #include "lt/backend/host/lanes.hpp"
 #include "lt/backend/host/threads.hpp"
 
@@ -84,7 +85,7 @@ struct host_loops {
   /// Memory of the calling thread that lasts until its next call, and only ever grows.
   template <class R>
   static R* scratch(index_t size) {
-    thread_local std::vector<R> values;
+    thread_local std::vector<R, aligned_allocator<R>> values;
     if (std::ssize(values) < size) values.resize(static_cast<std::size_t>(size));
     return values.data();
   }

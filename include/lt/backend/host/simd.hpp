@@ -108,6 +108,33 @@ LT_INLINE R reduce_max(batch<R> v) {
   return fold(v.data, [](auto a, auto b) { return a > b ? a : b; }, std::make_index_sequence<width<R> / 2>());
 }
 
+/// Transposes a square of batches in place: a perfect shuffle of the rows, once for each bit of the width.
+template <class R>
+LT_INLINE void transpose(batch<R>* rows) {
+  constexpr int n = width<R>;
+  const auto zip = []<int... I>(batch<R> a, batch<R> b, auto half, std::integer_sequence<int, I...>) {
+    using native = typename batch<R>::register_type;
+    return batch<R>(__builtin_shufflevector(native(a), native(b), (decltype(half)::value + I / 2 + I % 2 * n)...));
+  };
+#pragma GCC unroll 4
+  for (int bit = 1; bit < n; bit *= 2) {
+    batch<R> mixed[n];
+#pragma GCC unroll 8
+    for (int i = 0; i < n / 2; ++i) {
+      constexpr auto places = std::make_integer_sequence<int, n>();
+      mixed[2 * i] = zip(rows[i], rows[i + n / 2], std::integral_constant<int, 0>(), places);
+      mixed[2 * i + 1] = zip(rows[i], rows[i + n / 2], std::integral_constant<int, n / 2>(), places);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < n; ++i) rows[i] = mixed[i];
+  }
+}
+
+/// An address that may lie outside the array, as a pointer that is merely advanced may not.
+inline void* offset(const void* address, std::intptr_t bytes) {
+  return reinterpret_cast<void*>(reinterpret_cast<std::intptr_t>(address) + bytes);  // NOLINT(*-no-int-to-ptr)
+}
+
 /// One vector of columns; see lt::scalar_lane. A `Partial` lane ends a row, and touches no memory past `count` values.
 template <class R, bool Partial>
 struct lane {
@@ -143,7 +170,7 @@ struct lane {
     T* to = row + col;
     if constexpr (std::is_same_v<T, R> && !Partial) return v.store_unaligned(to);
 #ifdef LT_AVX512
-    if constexpr (std::is_same_v<T, float> && std::is_same_v<R, float>) return _mm512_mask_storeu_ps(to, live(), v);
+    if constexpr (std::is_same_v<T, float> && std::is_same_v<R, float>) return store_up_to(to + count, v);
     if constexpr (std::is_same_v<T, double> && std::is_same_v<R, double>) return _mm512_mask_storeu_pd(to, live(), v);
 #ifdef __AVX512BF16__
     if constexpr (std::is_same_v<T, bf16> && std::is_same_v<R, float>) {
@@ -159,14 +186,13 @@ struct lane {
   /// Starts moving the memory a page past this lane into the second-level cache. It need not exist.
   template <class T>
   LT_INLINE void prefetch(const T* row) const {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not be advanced past its array.
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(row + col) + 4096), 0, 2);
+    __builtin_prefetch(offset(row + col, 4096), 0, 2);
   }
 
   LT_INLINE auto is(index_t column) const {
 #ifdef LT_AVX512
-    const auto offset = static_cast<std::uint64_t>(column - col);
-    return xsimd::batch_bool<R>(static_cast<mask>(1U << (offset < width<R> ? offset : width<R>)));
+    const auto place = static_cast<std::uint64_t>(column - col);
+    return xsimd::batch_bool<R>(static_cast<mask>(1U << (place < width<R> ? place : width<R>)));
 #else
     return iota<R>() == value(static_cast<R>(column - col));
 #endif
@@ -191,6 +217,15 @@ struct lane {
   }
 
 #ifdef LT_AVX512
+  /// A load waits for any recent store that spans its address, even where masked. So this store spans the memory before
+  /// the lane, and leaves the next row, or one a multiple of 4 KiB from it, free to load.
+  LT_INLINE void store_up_to(float* end, __m512 v) const {
+    const __m512i columns = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    const __m512i rotation = _mm512_add_epi32(columns, _mm512_set1_epi32(static_cast<int>(count)));
+    _mm512_mask_storeu_ps(offset(end, -64), static_cast<__mmask16>(0xffff0000U >> count),
+                          _mm512_maskz_permutexvar_ps(0xffff, rotation, v));
+  }
+
   using mask = std::conditional_t<width<R> == 16, __mmask16, __mmask8>;
   LT_INLINE mask live() const { return static_cast<mask>(Partial ? (1U << count) - 1 : ~0U); }
 #elif defined(LT_AVX2)

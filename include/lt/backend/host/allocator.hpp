@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <new>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+namespace lt {
+
+/// Starts every allocation on a cache line, so that vector loads do not straddle two, and asks for huge pages for large
+/// ones, whose random or strided reads otherwise miss the address cache.
+template <class T>
+struct aligned_allocator {
+  using value_type = T;
+  static constexpr std::size_t huge_page = std::size_t{2} << 20;
+
+  aligned_allocator() = default;
+  template <class U>
+  aligned_allocator(const aligned_allocator<U>&) {}
+
+  T* allocate(std::size_t n) {
+    void* const memory = ::operator new(n * sizeof(T), alignment(n));
+#ifdef MADV_HUGEPAGE
+    if (is_large(n)) madvise(memory, n * sizeof(T), MADV_HUGEPAGE);
+#endif
+    return static_cast<T*>(memory);
+  }
+  void deallocate(T* values, std::size_t n) { ::operator delete(values, alignment(n)); }
+  friend bool operator==(const aligned_allocator&, const aligned_allocator&) { return true; }
+
+ private:
+  static bool is_large(std::size_t n) { return n * sizeof(T) >= 2 * huge_page; }
+  static std::align_val_t alignment(std::size_t n) { return std::align_val_t{is_large(n) ? huge_page : 64}; }
+};
+
+}  // namespace lt

@@ -1,0 +1,94 @@
+#include "lt/scene/stage_one.hpp"
+#include "lt/scene/stage_two.hpp"
+#include "support/backend.hpp"
+#include "support/scenes.hpp"
+#include "support/values.hpp"
+
+namespace lt::test::stages_suite {
+
+/// Scenes in which an entity's class is its colour.
+struct painted {
+  scene::scene_table table = random_scenes(14, 2);
+  scene::network_config config{4,
+                               3,
+                               nn::resnet_config{.blocks = {{1, 1, 1, 1}}, .width = 4, .small_stem = true},
+                               8,
+                               scene::geometry_kind::rich,
+                               true};
+  scene::image_loader loader = [this](index_t image) {
+    scene::rgb_image result{24, 24, std::vector<std::uint8_t>(std::size_t{24} * 24 * 3)};
+    for (index_t i = 0; i < index_t{24} * 24; ++i) {
+      const index_t row = table.first_entity[image] + i / 24 / 8 * 3 + i % 24 / 8;
+      if (row < table.first_entity[image + 1] && table.labels[row] < 3) result.pixels[3 * i + table.labels[row]] = 255;
+    }
+    return result;
+  };
+  scene::crop_source<conv_backend> crops{table, loader, 8};
+};
+
+BOOST_FIXTURE_TEST_SUITE(stages, painted)
+
+BOOST_AUTO_TEST_CASE(crops_are_the_same_kept_or_cut_again_and_jitter_follows_its_key) {
+  const std::vector<index_t> rows{table.entities() - 1, 0, 5, 0};
+  const auto load = [&](nn::augmentation jitter) {
+    buffer<float, conv_backend> images(crops.bytes(4));
+    crops.load(rows, images.data(), jitter);
+    return to_host(images);
+  };
+  const auto cut = load({});
+  crops.keep_all();
+  BOOST_TEST(load({}) == cut);
+  BOOST_TEST(load({.light = 0.4, .key = {1}}) == load({.light = 0.4, .key = {1}}));
+  BOOST_TEST(load({.light = 0.4, .key = {1}}) != load({.light = 0.4, .key = {2}}));
+}
+
+BOOST_AUTO_TEST_CASE(both_stages_learn_classes_from_pixels_and_predicates_from_classes) {
+  const scene::training_options options{.epochs = 8,
+                                        .batch = 16,
+                                        .whole_images = true,
+                                        .unannotated = 1,
+                                        .frozen = 0,
+                                        .learning_rate = 0.01,
+                                        .cosine = true,
+                                        .rounds = 1,
+                                        .steps = 60,
+                                        .min_predicate_count = 1};
+  crops.keep_all();
+  scene::stage_one<float, conv_backend> first(config, table, &crops, options);
+  for (index_t step = 0; step < first.steps(); ++step) first.step();
+  BOOST_TEST(std::isfinite(first.take_loss()));
+
+  auto weights = first.weights();
+  scene::predictor<float, conv_backend> model(config, weights, 20);
+  const auto features = model.encode(crops, table.entities());
+  scene::stage_two(config, table, model.relation_features(table, features), features.semantic, options, weights);
+  model.set_weights(scene::with_balance(weights, 1));
+
+  double right = 0;
+  const auto classes = model.classify(features);
+  for (index_t i = 0; i < table.entities(); ++i) right += classes[i].first == table.labels[i];
+  BOOST_TEST(right / static_cast<double>(table.entities()) > 0.9);
+  right = 0;
+  for (index_t r = 0; r < table.relations(); ++r) {
+    const index_t image = table.image_of[table.ends[2 * r]];
+    const index_t start = table.first_entity[image];
+    const std::vector pair{std::pair(table.ends[2 * r] - start, table.ends[2 * r + 1] - start)};
+    right +=
+        model.relate(table, features, image, std::vector<double>(9, 1), pair).at(0).predicate == table.predicates[r];
+  }
+  BOOST_TEST(right / static_cast<double>(table.relations()) > 0.9);
+}
+
+BOOST_AUTO_TEST_CASE(training_stops_at_the_first_loss_that_is_not_finite) {
+  config.backbone.reset();
+  scene::stage_one<float, conv_backend> stage(config, table, nullptr, {.batch = 4, .learning_rate = 1e30});
+  for (int step = 0; step < 3; ++step) stage.step();
+  BOOST_CHECK_THROW(stage.take_loss(), divergence_error);
+  const auto stopped = stage.weights().at("predicate.weight").values;
+  stage.step();
+  BOOST_TEST(all_close(stage.weights().at("predicate.weight").values, stopped, 0));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace lt::test::stages_suite
