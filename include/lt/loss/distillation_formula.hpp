@@ -109,7 +109,7 @@ struct softmax_pair {
       if (!guess || (p.moderate() && q.moderate())) break;
     }
     log_ratio = math::log(q.total * p.inverse_total);
-    rough_kl = sums[2] * p.inverse_total * (1 / log2_e<real>)+log_ratio;
+    rough_kl = log_ratio + sums[2] * p.inverse_total * (1 / log2_e<real>);
   }
 
   /// log(p / q)
