@@ -32,7 +32,7 @@ BOOST_FIXTURE_TEST_SUITE(eval_command, two_images)
 BOOST_AUTO_TEST_CASE(images_weigh_alike_and_ids_match_as_text_or_number) {
   const outcome result = eval(line("\"8\"", {"on"}, "dog") + line("7", {"on"}));
   BOOST_TEST(result.status == 0);
-  BOOST_TEST(result.err == "dt2: warning: Predicted names that the data set lacks, such as \"dog\": 1\n");
+  BOOST_TEST(contains(result.err, "dt2: warning: Predicted names that the data set lacks, such as \"dog\": 1\n"));
   BOOST_TEST(json_number(result.out, "R@50") == 50);
   BOOST_TEST(json_number(result.out, "entity_accuracy") == 75);
   for (const std::string key : {"zR@20", "tail@100"}) BOOST_TEST(contains(result.out, '"' + key + "\": null"));
@@ -48,6 +48,51 @@ BOOST_AUTO_TEST_CASE(the_training_split_adds_its_classes_and_zero_shot_recall) {
   BOOST_TEST(json_number(result.out, "tail@50") == 100);
   BOOST_TEST(contains(result.out, R"("per_class@50": {"by": 0.000000, "on": 100.000000, "under": null})"));
   BOOST_TEST(contains(run_dt2("eval data p.jsonl").out, "mR divides by: 3"));
+}
+
+BOOST_AUTO_TEST_CASE(per_class_tables_hold_counts_thirds_and_entities) {
+  put("data/train.jsonl", line("1", {"by", "by", "under"}));
+  const std::string predictions = line("7", {"on"}, "mat") + line("8", {"on", "by"});
+  const std::string json = eval(predictions, "--json --per-class").out;
+  for (const char* member : {R"("ng_per_class@20": {"by": 100.000000, "on": 0.000000, "under": null})",
+                             R"("training_per_class": {"by": 2, "on": 0, "under": 1})",
+                             R"("scored_per_class": {"by": 9, "on": 1, "under": 0})",
+                             R"("images_per_class": {"by": 1, "on": 1, "under": 0})",
+                             R"("third_per_class": {"by": "head", "on": "tail", "under": "middle"})",
+                             R"("accuracy_per_entity": {"cat": 50.000000, "mat": 100.000000})",
+                             R"("boxes_per_entity": {"cat": 2, "mat": 2})"}) {
+    BOOST_TEST(contains(json, member));
+  }
+  const std::string table = eval(predictions, "--per-class").out;
+  BOOST_TEST(contains(table, "head          2       9       1    0.00    0.00    0.00  100.00"));
+  BOOST_TEST(contains(table, "2     50.00   cat"));
+}
+
+BOOST_AUTO_TEST_CASE(accuracy_is_given_for_annotated_pairs_only_and_with_a_warning) {
+  std::string predictions = line("7", {"on"}) + line("8", {"on"});
+  const outcome annotated = eval(predictions);
+  BOOST_TEST(json_number(annotated.out, "A@50") == 10);
+  BOOST_TEST(contains(annotated.out, R"("annotated_pairs_only": true)"));
+  BOOST_TEST(contains(annotated.err, "recalls are inflated"));
+  BOOST_TEST(eval(predictions, "").out.starts_with("Only annotated pairs"));
+
+  predictions.insert(predictions.rfind(']'), R"(,{"subject":1,"object":0,"predicate":"on"})");
+  const outcome all = eval(predictions);
+  BOOST_TEST(contains(all.out, R"("A@50": null)"));
+  BOOST_TEST(json_number(all.out, "phR@50") == 50);
+  BOOST_TEST(all.err.empty());
+}
+
+BOOST_AUTO_TEST_CASE(intervals_depend_on_the_seed_and_not_on_the_order) {
+  const std::string hit = line("7", {"on"});
+  const std::string miss = line("8", {"on"});
+  const std::string json = eval(hit + miss, "--json --bootstrap 10000").out;
+  // The weight of one of two images is uniform.
+  BOOST_TEST(std::abs(json_number(json, "R@50_low") - 2.5) < 0.7);
+  BOOST_TEST(std::abs(json_number(json, "R@50_high") - 97.5) < 0.7);
+  BOOST_TEST(json == eval(miss + hit, "--json --bootstrap 10000").out);
+  BOOST_TEST(json != eval(hit + miss, "--json --bootstrap 10000 --seed 1").out);
+  BOOST_TEST(contains(eval(hit + miss, "--bootstrap 100").out, "mR         50.00 to 50.00"));
 }
 
 BOOST_AUTO_TEST_CASE(what_is_left_out_is_counted) {
@@ -81,6 +126,8 @@ BOOST_AUTO_TEST_CASE(bad_input_exits_2_with_one_line) {
                                          {"eval data unnamed.jsonl", "unnamed.jsonl:1: relation 0 joins an entity"},
                                          {"eval unnamed.jsonl p.jsonl", "unnamed.jsonl:1: relation 0 joins an entity"},
                                          {"eval data p.jsonl --protocol best", "{standard,sgb}"},
+                                         {"eval data p.jsonl --bootstrap 5", "5 not in range"},
+                                         {"eval data p.jsonl --seed 1", "requires --bootstrap"},
                                          {"eval data", "PREDICTIONS is required; see dt2 eval --help"},
                                          {"evaluate", "evaluate"},
                                          {"", "A command is required"}}) {

@@ -1,5 +1,7 @@
 #include "lt/scene/recall.hpp"
 
+#include <bitset>
+#include <boost/math/distributions/beta.hpp>
 #include <boost/test/unit_test.hpp>
 #include <map>
 
@@ -41,9 +43,17 @@ graph random_graph(random_key key, int most_relations) {
   return g;
 }
 
+/// The box around a relation's two ends in a `random_graph`, as the set of its pixel columns.
+std::bitset<16> columns(const graph& g, const relation& r) {
+  const auto [left, right] = std::minmax(g.entities[r.subject].bounds.x1, g.entities[r.object].bounds.x1);
+  std::bitset<16> covered;
+  for (int x = static_cast<int>(left); x <= right + 8; ++x) covered.set(x);
+  return covered;
+}
+
 /// R@K and mR@K straight from their definitions.
-std::pair<double, double> by_definition(const std::vector<std::pair<graph, graph>>& images, index_t k,
-                                        bool constrained) {
+std::pair<double, double> by_definition(const std::vector<std::pair<graph, graph>>& images, index_t k, bool constrained,
+                                        bool phrases = false) {
   std::map<label_t, std::vector<double>> recalls;  // Under -1, of all predicates together.
   for (const auto& [truth, predicted] : images) {
     std::vector<relation> ranked = predicted.relations;
@@ -61,6 +71,12 @@ std::pair<double, double> by_definition(const std::vector<std::pair<graph, graph
         const auto same = [](const scene::entity& a, const scene::entity& b) {
           return a.label == b.label && std::abs(a.bounds.x1 - b.bounds.x1) <= 3;
         };
+        if (phrases) {
+          const auto a = columns(truth, row);
+          const auto b = columns(predicted, r);
+          hit |= scene::triplet(truth, row) == scene::triplet(predicted, r) && 2 * (a & b).count() >= (a | b).count();
+          continue;
+        }
         hit |= r.predicate == row.predicate && same(truth.entities[row.subject], predicted.entities[r.subject]) &&
                same(truth.entities[row.object], predicted.entities[r.object]);
       }
@@ -89,6 +105,10 @@ BOOST_AUTO_TEST_CASE(agrees_with_the_definition) {
     BOOST_TEST(at.f == 2 / (1 / r + 1 / mean_r));
     BOOST_TEST(at.ng_recall == ng_r);
     BOOST_TEST(at.ng_mean_recall == ng_mean_r);
+    const auto [phrase_r, phrase_mean_r] = by_definition(images, at.k, true, true);
+    BOOST_TEST(at.phrase_recall == phrase_r);
+    BOOST_TEST(at.phrase_mean_recall == phrase_mean_r);
+    BOOST_TEST((!at.pair_accuracy && !at.intervals));
   }
 }
 
@@ -150,9 +170,80 @@ BOOST_AUTO_TEST_CASE(thirds_of_fifty_are_16_17_17) {
   BOOST_TEST(at.zero_shot.value_or(-1) == 1.0);
 }
 
+BOOST_AUTO_TEST_CASE(a_phrase_may_swap_its_ends_but_not_its_labels) {
+  const graph truth = spread(3, {{0, 0, 1}});
+  const scene::recall_at swapped = score({{truth, spread(3, {{1, 0, 0}})}}, 2).at[0];
+  BOOST_TEST(swapped.recall == 0.0);
+  BOOST_TEST(swapped.phrase_per_class == (std::vector<double>{1, 0}));
+  BOOST_TEST(score({{truth, spread(3, {{1, 0, 2}})}}, 2).at[0].phrase_recall == 0.0);
+  graph renamed = truth;
+  renamed.entities[1].label = 1;
+  BOOST_TEST(score({{truth, renamed}}, 2).at[0].phrase_recall == 0.0);
+}
+
+BOOST_AUTO_TEST_CASE(pair_accuracy_is_pooled_and_needs_annotated_pairs) {
+  const graph one = spread(3, {{0, 0, 1}});
+  const graph three = spread(3, {{0, 0, 1}, {0, 1, 1}, {1, 1, 2}, {2, scene::unlabelled, 0}});
+  const graph ranked = spread(3, {{2, 0, 0, 0.9}, {0, 0, 1, 0.8}, {0, 1, 1, 0.7}, {1, 1, 2, 0.6}});
+  const scene::recall_report report = score({{one, one}, {three, ranked}, {one, {}}}, 2, {.ks = {1, 2, 3}});
+  BOOST_TEST(report.annotated_pairs_only);
+  for (const scene::recall_at& at : report.at)
+    BOOST_TEST(at.pair_accuracy.value_or(-1) == static_cast<double>(at.k) / 5);
+
+  graph moved = one;
+  moved.entities[2].bounds.x2 += 2;
+  for (const auto& other : {std::pair{one, spread(3, {{1, 0, 0}})}, {one, moved}, {spread(3, {}), one}}) {
+    BOOST_TEST(!score({other, {one, one}}, 2).at[0].pair_accuracy);
+  }
+  BOOST_TEST(!score({{one, {}}}, 2).annotated_pairs_only);
+}
+
+// With h hits among n images of one row each, a resample's recall follows Beta(h, n - h).
+BOOST_AUTO_TEST_CASE(intervals_follow_the_beta_distribution) {
+  // Predicate 0 is hit in 12 of 40 images, at K = 2 but not at 1; predicate 1 in its only image; 2 never occurs.
+  std::vector<std::pair<graph, graph>> images{{spread(2, {{0, 1, 1}}), spread(2, {{0, 1, 1}})}};
+  for (int i = 0; i < 40; ++i)
+    images.emplace_back(spread(2, {{0, 0, 1}}), spread(2, {{1, 0, 0}, {0, i < 12 ? 0 : 2, 1}}));
+  const auto report = score(images, 3, {.ks = {1, 2}, .bootstrap = {{.resamples = 20001, .confidence = 0.9}}});
+  const auto first = report.at[0].intervals.value_or(scene::recall_intervals{});
+  const auto second = report.at[1].intervals.value_or(scene::recall_intervals{});
+  using beta = boost::math::beta_distribution<>;
+  for (const auto& [end, share] : {std::pair{&scene::interval::low, 0.05}, {&scene::interval::high, 0.95}}) {
+    constexpr double error = 0.0062;  // Four standard errors of a 5% share.
+    BOOST_TEST(std::abs(cdf(beta(13, 28), second.recall.*end) - share) < error);
+    BOOST_TEST(std::abs(cdf(beta(12, 28), 3 * second.mean_recall.*end - 1) - share) < error);
+    BOOST_TEST(std::abs(cdf(beta(1, 40), first.recall.*end) - share) < error);
+    BOOST_TEST((first.mean_recall.*end) == 1.0 / 3);
+    BOOST_TEST((first.f.*end) == 2 / (1 / first.recall.*end + 3));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(intervals_cover_the_population_as_often_as_they_say) {
+  // Images have rows of predicates 0, 0 and 1, of which the last is hit with chance 0.3, and the others both with 0.7.
+  const graph truth = spread(3, {{0, 0, 1}, {1, 0, 2}, {2, 1, 0}});
+  constexpr double recall = (0.7 + 0.7 + 0.3) / 3;
+  int covered[3] = {};
+  for (std::uint64_t trial = 0; trial < 400; ++trial) {
+    scene::recall_scorer scorer(2, {.ks = {3}, .bootstrap = {{.resamples = 201, .seed = trial, .confidence = 0.8}}});
+    for (std::uint64_t i = 0; i < 60; ++i) {
+      const label_t common = random_unit({trial, 1000}, i) < 0.7 ? 0 : 1;
+      const label_t rare = random_unit({trial, 1001}, i) < 0.3 ? 1 : 0;
+      scorer.add(truth, spread(3, {{0, common, 1}, {1, common, 2}, {2, rare, 0}}));
+    }
+    const auto found = scorer.report().at[0].intervals.value_or(scene::recall_intervals{});
+    const auto holds = [](scene::interval range, double value) { return range.low <= value && value <= range.high; };
+    covered[0] += holds(found.recall, recall);
+    covered[1] += holds(found.mean_recall, 0.5);
+    covered[2] += holds(found.f, 2 / (1 / recall + 2));
+  }
+  for (const int count : covered) BOOST_TEST(std::abs(count - 320) < 32);  // Four standard errors.
+}
+
 BOOST_AUTO_TEST_CASE(bad_graphs_throw_and_count_nothing) {
   BOOST_CHECK_THROW(scene::recall_scorer(0), value_error);
   BOOST_CHECK_THROW(scene::recall_scorer(1, {.ks = {0}}), value_error);
+  BOOST_CHECK_THROW(scene::recall_scorer(1, {.bootstrap = {{.resamples = 1}}}), value_error);
+  BOOST_CHECK_THROW(scene::recall_scorer(1, {.bootstrap = {{.confidence = 95}}}), value_error);
   scene::recall_scorer scorer(1);
   const graph good = spread(2, {{0, 0, 1}});
   graph unnamed = good;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <iosfwd>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ struct eval_options {
   lt::scene::protocol protocol = lt::scene::protocol::standard;
   bool per_class = false;
   bool json = false;
+  lt::scene::bootstrap_options bootstrap{.resamples = 0};  ///< No intervals with 0 resamples.
 };
 
 struct evaluation {
@@ -26,12 +28,15 @@ struct evaluation {
   std::vector<lt::index_t> training_rows;  ///< Per predicate; empty without a training split.
   lt::index_t foreign_images = 0;          ///< Predicted, and not in the split.
   std::vector<std::string> foreign_names;  ///< Predicted labels and predicates that the data set lacks.
+  std::vector<std::string> entities;
+  std::optional<lt::scene::bootstrap_options> bootstrap;
 };
 
 /// Scores a scene file of predictions, read as a stream, against a split.
 /// @throws input_error if the split has no relations or shares no image with the file.
 evaluation evaluate(const dataset& data, const fs::path& predictions, std::string_view split = {},
-                    lt::scene::protocol protocol = lt::scene::protocol::standard);
+                    lt::scene::protocol protocol = lt::scene::protocol::standard,
+                    std::optional<lt::scene::bootstrap_options> bootstrap = std::nullopt);
 
 /// A table of percentages for people, with notes on what was left out.
 void print_evaluation(std::ostream& out, const evaluation& result);
