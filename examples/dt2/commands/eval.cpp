@@ -272,9 +272,9 @@ std::string evaluation_json(const evaluation& result, bool per_class) {
   std::string out = "{\n";
   for (const auto& at : recall.at) {
     for (const figure& f : figures_of(at)) out += fmt::format(" \"{}@{}\": {},\n", f.key, at.k, json_percent(f.share));
-    if (!at.intervals) continue;
+    if (!result.bootstrap) continue;
     for (const auto& [key, member] : bounded_figures) {
-      const auto [low, high] = *at.intervals.*member;
+      const auto [low, high] = at.intervals.value_or(recall_intervals{}).*member;
       out += fmt::format(" \"{0}@{1}_low\": {2},\n \"{0}@{1}_high\": {3},\n", key, at.k, json_percent(low),
                          json_percent(high));
     }
