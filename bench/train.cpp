@@ -3,6 +3,7 @@
 #include <benchmark/benchmark.h>
 
 #include "lt/acbs.hpp"
+#include "lt/scene/predictor.hpp"
 #include "lt/scene/stage_one.hpp"
 
 #ifdef LT_WITH_ONEDNN
@@ -25,12 +26,12 @@ struct random_source {
   int below(index_t limit) { return static_cast<int>(unit() * static_cast<double>(limit)); }
 };
 
-lt::scene::scene_table random_scenes(index_t images) {
+lt::scene::scene_table random_scenes(index_t images, int entities = 8) {
   random_source random;
   lt::scene::scene_table table;
   for (index_t i = 0; i < images; ++i) {
     lt::scene::graph image;
-    for (int e = 0; e < 8; ++e) {
+    for (int e = 0; e < entities; ++e) {
       const double x = 40 * random.unit();
       const double y = 40 * random.unit();
       image.entities.push_back({random.below(classes), {x, y, x + 4 + 20 * random.unit(), y + 4 + 20 * random.unit()}});
@@ -52,9 +53,10 @@ void stage1(benchmark::State& state, std::optional<lt::nn::resnet_config> resnet
     for (auto& value : result.pixels) value = random.below(256);
     return result;
   };
-  lt::scene::crop_source<backend> crops(table, noise, crop);
-  if (resnet) crops.keep_all();
-  lt::scene::stage_one<T, backend> stage({classes, predicates, resnet, crop}, table, resnet ? &crops : nullptr,
+  const lt::scene::network_config config{classes, predicates, resnet, crop};
+  lt::scene::input_source<T, backend> inputs(config, table, {noise});
+  if (resnet) inputs.crops().keep_all();
+  lt::scene::stage_one<T, backend> stage(config, table, resnet ? &inputs : nullptr,
                                          {.batch = relations, .frozen = frozen});
   stage.step();
   for ([[maybe_unused]] auto _ : state) stage.step();
@@ -77,6 +79,25 @@ void stage2(benchmark::State& state) {
   }
 }
 
+/// The best triplets among all pairs of 80 boxes whose entities are encoded, with the default recipe's network.
+void all_pairs(benchmark::State& state) {
+  constexpr index_t boxes = 80;
+  const auto table = random_scenes(1, boxes);
+  const lt::scene::network_config config{classes, predicates, {}, 0, lt::scene::geometry_kind::rich, true, 16};
+  const std::vector<float> features(boxes * config.feature_width, 1);
+  lt::scene::input_source<float, backend> inputs(config, table,
+                                                 {.features = [&](index_t) { return std::span(features); }});
+  const lt::scene::stage_one<float, backend> untrained(config, table, &inputs, {});
+  lt::scene::predictor<float, backend> model(config, untrained.weights());
+  const auto encoded = model.encode(inputs, boxes);
+  const std::vector<double> scores(boxes, 1);
+  std::vector<std::pair<index_t, index_t>> pairs;
+  for (index_t i = 0; i < boxes * boxes; ++i) {
+    if (i / boxes != i % boxes) pairs.emplace_back(i / boxes, i % boxes);
+  }
+  for ([[maybe_unused]] auto _ : state) benchmark::DoNotOptimize(model.relate(table, encoded, 0, scores, pairs));
+}
+
 void add(const std::string& name, lt::nn::resnet_config resnet, index_t crop, index_t relations, int frozen) {
   benchmark::RegisterBenchmark("stage1/" + name + "/fp32", stage1<float>, resnet, crop, relations, frozen)
       ->UseRealTime();
@@ -90,6 +111,7 @@ void add(const std::string& name, lt::nn::resnet_config resnet, index_t crop, in
 [[maybe_unused]] const bool registered = [] {
   benchmark::RegisterBenchmark("stage1/none", stage1<float>, std::nullopt, 0, 256, 0)->UseRealTime();
   benchmark::RegisterBenchmark("stage2", stage2)->UseRealTime();
+  benchmark::RegisterBenchmark("all_pairs", all_pairs)->UseRealTime();
   add("tiny", lt::nn::resnet_tiny, 32, 32, 0);
   add("resnet18", lt::nn::resnet18, 64, 32, 3);
   add("resnet50", lt::nn::resnet50, 128, 8, 3);

@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
-from torch import Tensor
-
 from timing import Comparison, time_call, time_program
+from torch import Tensor
 from torch_dt2 import DT2, RESNETS, Batch, StageTwo, geometry
 
 CLASSES, PREDICATES = 150, 50
@@ -64,7 +63,11 @@ def stage2(compiled: bool) -> Step:
     phases = [
         (torch.compile(loss) if compiled else loss, torch.optim.Adam(parameters, fused=True), batches)
         for loss, parameters, batches in (
-            (model.p_loss, [*model.predicate.parameters(), *model.teacher.parameters()], balanced_batches(predicates, 5)),
+            (
+                model.p_loss,
+                [*model.predicate.parameters(), *model.teacher.parameters()],
+                balanced_batches(predicates, 5),
+            ),
             (model.e_loss, [*model.student.parameters()], balanced_batches(labels, 2)),
         )
     ]
@@ -79,7 +82,9 @@ def stage2(compiled: bool) -> Step:
 
 def cases(programs: Path, only: str) -> Iterator[Comparison]:
     program = programs / "bench_train"
-    for listed in subprocess.check_output([program, "--benchmark_list_tests"], text=True).split():
+    for listed in subprocess.check_output(
+        [program, "--benchmark_list_tests", "--benchmark_filter=stage"], text=True
+    ).split():
         name = listed.removesuffix("/real_time")
         stage, backbone, precision = [*name.split("/"), "", ""][:3]
         pixels = backbone in BACKBONES

@@ -23,7 +23,7 @@ target_link_libraries(dt2_core
 # The files of a group spend most of their time in the same headers, so they are compiled as one.
 set_target_properties(dt2_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${io} ${demo} commands/eval.cpp commands/stats.cpp PROPERTIES UNITY_GROUP data)
-set_source_files_properties(${model} commands/demo.cpp commands/predict.cpp commands/train.cpp
+set_source_files_properties(${model} commands/ablate.cpp commands/demo.cpp commands/predict.cpp commands/train.cpp
   PROPERTIES UNITY_GROUP model)
 
 if(lt_with_cuda)

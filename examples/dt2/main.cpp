@@ -8,6 +8,7 @@
 #include <iostream>
 #include <memory>
 
+#include "dt2/commands/ablate.hpp"
 #include "dt2/commands/demo.hpp"
 #include "dt2/commands/eval.hpp"
 #include "dt2/commands/predict.hpp"
@@ -69,7 +70,13 @@ void add_eval(CLI::App& app) {
   command.add_option("--split", options.split, "The split to score: by default test, or the only one");
   add_choice(command, "--protocol", options.protocol, {{"standard", protocol::standard}, {"sgb", protocol::sgb}},
              "An image without a predicted relation scores 0 under standard, and is left out under sgb");
-  command.add_flag("--per-class", options.per_class, "Add each predicate's recall");
+  command.add_flag("--per-class", options.per_class, "Add each predicate's recalls, and each entity label's accuracy");
+  CLI::Option* bootstrap = command.add_option("--bootstrap", options.bootstrap.resamples,
+                                              "Add 95% intervals over images, from this many resamples; 1000 will do");
+  bootstrap->check(CLI::Range(100, 100000));
+  command.add_option("--seed", options.bootstrap.seed, "Of the resamples")
+      ->check(CLI::NonNegativeNumber)
+      ->needs(bootstrap);
   command.add_flag("--json", options.json, "Print JSON");
 }
 
@@ -92,12 +99,11 @@ void add_engine(CLI::App& command, engine_options& engine) {
              "Of the ResNet; auto takes bf16 where the hardware has it");
 }
 
-void add_train(CLI::App& app) {
-  auto [command, options] =
-      add_command(app, "train", "Train DT2-ACBS", "data/vrd --out runs/vrd --backbone none", run_train);
+/// What `train` and `ablate` share.
+void add_training(CLI::App& command, train_options& options) {
   recipe_choices& choices = options.choices;
   add_data(command, options.data);
-  command.add_option("--out", options.out, "The run's folder, for model.safetensors")->required();
+
   command.add_flag("--overwrite", options.overwrite, "Replace a model that is already there");
   command.add_option("--split", options.split, "The split to learn from: by default train, or the only one");
   add_choice(command, "--recipe", choices.paper, {{"default", false}, {"paper", true}},
@@ -108,7 +114,8 @@ void add_train(CLI::App& app) {
       ->check(CLI::IsMember({"none", "tiny", "resnet18", "resnet50", "resnet101"}));
   command.add_option("--weights", choices.weights,
                      "A safetensors file, a Hugging Face name or none; by default timm/BACKBONE.a1_in1k");
-  add_choice(command, "--sampling", choices.sampling, sampling_names(), "The schemes of the paper's Table 3");
+  command.add_option("--features", choices.features,
+                     "In place of a backbone: a .npy with a row an entity, or a folder of SPLIT.npy");
   command.add_option("--seed", choices.seed, "The same seed gives the same model")->check(between(0, 1.8e19));
   add_engine(command, options.engine);
 
@@ -130,19 +137,45 @@ void add_train(CLI::App& app) {
       ->group("Settings that override the recipe");
 }
 
+void add_train(CLI::App& app) {
+  auto [command, options] =
+      add_command(app, "train", "Train DT2-ACBS", "data/vrd --out runs/vrd --backbone none", run_train);
+  command.add_option("--out", options.out, "The run's folder, for model.safetensors")->required();
+  add_choice(command, "--sampling", options.choices.sampling, sampling_names(), "The schemes of the paper's Table 3");
+  add_training(command, options);
+}
+
+void add_task(CLI::App& command, std::optional<task>& target, fs::path& detections, const std::string& usual) {
+  add_choice(command, "--task", target, {{"predcls", task::predcls}, {"sgcls", task::sgcls}, {"sgdet", task::sgdet}},
+             "By default sgdet with --detections, sgcls if " + usual + ", and otherwise predcls");
+  command.add_option("--detections", detections, "A scene file of a detector's boxes, labels and scores");
+}
+
+void add_ablate(CLI::App& app) {
+  auto [command, options] =
+      add_command(app, "ablate", "Compare the five sampling schemes over several seeds, on the test split",
+                  "data/vrd --out runs/ablation --backbone none --recipe paper", run_ablate);
+  command.add_option("--out", options.training.out, "A folder for each run's model and predictions")->required();
+  command.add_option("--seeds", options.seeds, "How many, counting up from --seed")
+      ->check(between(1, 1000))
+      ->capture_default_str();
+  add_task(command, options.task, options.detections, "the model can classify");
+  command.add_flag("--json", options.json, "Print JSON, with each seed's figures");
+  add_training(command, options.training);
+}
+
 void add_predict(CLI::App& app) {
   auto [command, options] = add_command(app, "predict", "Write the scene graphs that a trained model finds",
                                         "runs/vrd data/vrd --out predictions.jsonl", run_predict);
   command.add_option("RUN", options.run, "A run's folder, or its model.safetensors")->required();
   add_data(command, options.input, "INPUT");
   command.add_option("--out", options.out, "The scene file to write")->required();
-  add_choice(command, "--task", options.task,
-             {{"predcls", task::predcls}, {"sgcls", task::sgcls}, {"sgdet", task::sgdet}},
-             "By default sgdet with --detections, sgcls if the input has no labels, and otherwise predcls");
+  add_task(command, options.task, options.detections, "the input has no labels");
   command.add_option("--split", options.split, "By default test, or the only one");
   command.add_option("--balance", options.balance, "From 0 for stage 1's classifiers to 1 for the rebalanced ones")
       ->check(between(0, 1));
-  command.add_option("--detections", options.detections, "A scene file of a detector's boxes, labels and scores");
+  command.add_option("--features", options.features,
+                     "As in training; with --detections, a row for each of their boxes");
   add_choice(command, "--pairs", options.annotated_pairs, {{"all", false}, {"annotated", true}},
              "annotated scores only the pairs that have a relation in the input");
   command.add_option("--top", options.ranking.top, "Triplets an image, both with and without the graph constraint")
@@ -174,6 +207,7 @@ int run(int argc, char** argv) {
   add_train(app);
   add_predict(app);
   add_eval(app);
+  add_ablate(app);
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");

@@ -52,6 +52,13 @@ struct scratch {
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, dt2::read_file(folder / ".out"),
             dt2::read_file(folder / ".err")};
   }
+
+  /// The standard output of a run that must succeed.
+  std::string succeed(const std::string& arguments) const {
+    const outcome result = run_dt2(arguments);
+    BOOST_REQUIRE_MESSAGE(result.status == 0, "dt2 " << arguments << ": " << result.err);
+    return result.out;
+  }
 };
 
 inline boost::test_tools::predicate_result contains(std::string_view text, std::string_view part) {

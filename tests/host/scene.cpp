@@ -90,7 +90,7 @@ BOOST_AUTO_TEST_CASE(ranking_keeps_what_sorting_everything_would) {
 
 BOOST_AUTO_TEST_CASE(balance_moves_between_the_two_stages) {
   const nn::state_dict weights{{"predicate.bias", {{2}, {1, 2}}}, {"balanced.predicate.bias", {{2}, {5, -2}}}};
-  const auto at = [&](double balance) { return scene::with_balance(weights, balance)["predicate.bias"].values; };
+  const auto at = [&](double balance) { return scene::classifiers_at(weights, balance)["predicate.bias"].values; };
   BOOST_TEST(at(0) == (std::vector<float>{1, 2}));
   BOOST_TEST(at(0.25) == (std::vector<float>{2, 1}));
   BOOST_TEST(at(1) == (std::vector<float>{5, -2}));

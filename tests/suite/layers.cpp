@@ -23,9 +23,7 @@ void check_gradients(store& all, index_t inputs, Forward forward, Backward backw
   const doubles dy = random_values<double>(std::ssize(forward(x.data())), 2);
   const doubles dx = backward(x.data(), test_buffer<double>(dy).data());
   const std::vector<std::pair<vector_view<double, backend>, doubles>> claims{
-      {x.view().slice(0, std::ssize(dx)), dx},
-      {all.values(nn::group::head), to_host(all.gradients(nn::group::head))},
-      {all.values(nn::group::backbone), to_host(all.gradients(nn::group::backbone))}};
+      {x.view().slice(0, std::ssize(dx)), dx}, {all.trainable(), to_host(all.gradients())}};
   for (const auto& [values, claimed] : claims) {
     if (values.size == 0) continue;
     const doubles start = to_host(values);

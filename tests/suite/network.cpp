@@ -72,8 +72,7 @@ struct rig {
 
   training_record train(int steps) {
     training_record result;
-    adam<real, B> head(all.values(nn::group::head).size);
-    adam<real, B> backbone(all.values(nn::group::backbone).size);
+    adam<real, B> optimiser(all.trainable().size);
     for (int step = 0; step < steps; ++step) {
       forward(step, noise_batch(step));
       if (step == 0) {
@@ -82,8 +81,7 @@ struct rig {
       }
       result.losses.push_back(backward());
       if (step == 0) result.gradients = projections(all.gradient_state());
-      head.step(all.values(nn::group::head), all.gradients(nn::group::head));
-      backbone.step(all.values(nn::group::backbone), all.gradients(nn::group::backbone));
+      optimiser.step(all.trainable(), all.gradients());
     }
     return result;
   }
@@ -150,24 +148,21 @@ BOOST_AUTO_TEST_CASE(finite_differences_agree_with_every_parameter) {
     model.forward(3, batch);
     return model.backward();
   };
-  for (const nn::group part : {nn::group::head, nn::group::backbone}) {
-    loss();
-    const auto values = model.all.values(part);
-    const auto start = to_host(values);
-    const auto gradient = to_host(model.all.gradients(part));
-    for (int direction = 0; direction < 2; ++direction) {
-      const auto towards = random_values<double>(values.size, direction);
-      const auto loss_at = [&](double distance) {
-        auto moved = start;
-        for (index_t i = 0; i < values.size; ++i) moved[i] += distance * towards[i];
-        backend::upload(moved.data(), values.size, values.data);
-        return loss();
-      };
-      const double slope = (loss_at(1e-8) - loss_at(-1e-8)) / 2e-8;
-      BOOST_TEST(slope == std::inner_product(gradient.begin(), gradient.end(), towards.begin(), 0.0),
-                 boost::test_tools::tolerance(1e-5));
-    }
-    backend::upload(start.data(), values.size, values.data);
+  loss();
+  const auto values = model.all.trainable();
+  const auto start = to_host(values);
+  const auto gradient = to_host(model.all.gradients());
+  for (int direction = 0; direction < 3; ++direction) {
+    const auto towards = random_values<double>(values.size, direction);
+    const auto loss_at = [&](double distance) {
+      auto moved = start;
+      for (index_t i = 0; i < values.size; ++i) moved[i] += distance * towards[i];
+      backend::upload(moved.data(), values.size, values.data);
+      return loss();
+    };
+    const double slope = (loss_at(1e-8) - loss_at(-1e-8)) / 2e-8;
+    BOOST_TEST(slope == std::inner_product(gradient.begin(), gradient.end(), towards.begin(), 0.0),
+               boost::test_tools::tolerance(1e-5));
   }
 }
 

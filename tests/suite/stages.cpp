@@ -23,7 +23,8 @@ struct painted {
     }
     return result;
   };
-  scene::crop_source<conv_backend> crops{table, loader, 8};
+  scene::input_source<float, conv_backend> inputs{config, table, {loader}};
+  scene::crop_source<conv_backend>& crops = inputs.crops();
 };
 
 BOOST_FIXTURE_TEST_SUITE(stages, painted)
@@ -54,15 +55,15 @@ BOOST_AUTO_TEST_CASE(both_stages_learn_classes_from_pixels_and_predicates_from_c
                                         .steps = 60,
                                         .min_predicate_count = 1};
   crops.keep_all();
-  scene::stage_one<float, conv_backend> first(config, table, &crops, options);
+  scene::stage_one<float, conv_backend> first(config, table, &inputs, options);
   for (index_t step = 0; step < first.steps(); ++step) first.step();
   BOOST_TEST(std::isfinite(first.take_loss()));
 
   auto weights = first.weights();
   scene::predictor<float, conv_backend> model(config, weights, 20);
-  const auto features = model.encode(crops, table.entities());
+  const auto features = model.encode(inputs, table.entities());
   scene::stage_two(config, table, model.relation_features(table, features), features.semantic, options, weights);
-  model.set_weights(scene::with_balance(weights, 1));
+  model.set_classifiers(scene::classifiers_at(weights, 1));
 
   double right = 0;
   const auto classes = model.classify(features);

@@ -51,7 +51,7 @@ void run_demo(const demo_options& options, std::ostream& out) {
   std::ostringstream unused;
   run_train({.data = where,
              .out = run,
-             .choices = {.backbone = "tiny", .seed = options.seed, .crop_size = 24, .epochs = 8},
+             .choices = {.backbone = "tiny", .seed = options.seed, .crop_size = 24, .epochs = 8, .balance = 1},
              .engine = options.engine},
             unused);
 

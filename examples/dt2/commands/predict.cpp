@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "dt2/io/progress.hpp"
+#include "dt2/model/features.hpp"
 #include "dt2/model/images.hpp"
 #include "dt2/model/model.hpp"
 #include "lt/scene/balance.hpp"
@@ -21,9 +22,10 @@ lt::index_t count_entities(const data_split& split, Test test) {
 }
 
 /// Gives each scene the entities that the detector found in its image.
-void use_detections(const fs::path& path, data_split& split, vocabulary& names) {
+void use_detections(data_split detections, data_split& split) {
+  const fs::path& path = detections.source;
   std::unordered_map<std::string, scene> found;
-  for (scene& image : read_scenes(path, names)) found[image.id] = std::move(image);
+  for (scene& image : detections.scenes) found[image.id] = std::move(image);
   std::size_t absent = 0;
   for (scene& image : split.scenes) {
     image.graph = {};
@@ -38,19 +40,20 @@ void use_detections(const fs::path& path, data_split& split, vocabulary& names) 
              " x ", detected.height, ", but ", split.place(image), " has it at ", image.width, " x ", image.height);
     }
     image.graph.entities = detected.graph.entities;
+    image.features = detected.features;
   }
   if (absent == split.scenes.size()) reject(path.string(), "it has none of the images of ", split.source.string());
   if (absent > 0) warn(fmt::format("{} images are not in {}, and get an empty graph", absent, path.string()));
 }
 
-task choose_task(const predict_options& options, const data_split& split, bool has_backbone) {
+task choose_task(const predict_options& options, const data_split& split, bool can_classify) {
   const bool detected = !options.detections.empty();
   const bool has_labels = count_entities(split, [](const auto& e) { return e.label != lt::scene::unlabelled; }) > 0;
   const task chosen =
-      options.task.value_or(detected ? task::sgdet : (has_labels || !has_backbone ? task::predcls : task::sgcls));
+      options.task.value_or(detected ? task::sgdet : (has_labels || !can_classify ? task::predcls : task::sgcls));
   lt::require<input_error>(!detected || chosen == task::sgdet, "--detections is for --task sgdet");
   lt::require<input_error>(!options.annotated_pairs || chosen != task::sgdet, "--pairs annotated is not for SGDet");
-  if (chosen == task::sgcls && !has_backbone) {
+  if (chosen == task::sgcls && !can_classify) {
     reject(options.run.string(), "SGCls needs pixels, and this model was trained with --backbone none");
   }
   // Annotations passed off as detections would give an SGDet score that means nothing.
@@ -62,7 +65,7 @@ task choose_task(const predict_options& options, const data_split& split, bool h
 }
 
 void protect_inputs(const predict_options& options, const data_split& split) {
-  std::vector<fs::path> inputs{split.source, options.detections, model_path(options.run)};
+  std::vector<fs::path> inputs{split.source, options.detections, options.features, model_path(options.run)};
   if (fs::is_directory(options.input.path)) {
     for (const fs::path& file : fs::directory_iterator(options.input.path)) {
       const fs::path name = file.stem();
@@ -77,11 +80,11 @@ void protect_inputs(const predict_options& options, const data_split& split) {
   }
 }
 
-std::unique_ptr<inference> load_network(const predict_options& options, model& trained, lt::index_t entities) {
+std::unique_ptr<inference> load_network(const predict_options& options, const model& trained, lt::index_t entities) {
   try {
-    const double balance = options.balance.value_or(trained.balance);
-    return make_engine(options.engine)
-        ->load(trained.config(), lt::scene::with_balance(std::move(trained.weights), balance), entities);
+    auto network = make_engine(options.engine, trained.config())->load(trained.config(), trained.weights, entities);
+    network->set_classifiers(lt::scene::classifiers_at(trained.weights, options.balance.value_or(trained.balance)));
+    return network;
   } catch (const lt::shape_error& error) {
     reject(model_path(options.run).string(), error.what());
   }
@@ -90,19 +93,30 @@ std::unique_ptr<inference> load_network(const predict_options& options, model& t
 }  // namespace
 
 void run_predict(const predict_options& options, std::ostream&) {
-  model trained = load_model(model_path(options.run));
+  const model trained = load_model(model_path(options.run));
   const auto config = trained.config();
   vocabulary names = trained.names;
   data_split split = load_split(options.input, options.split, "test", names);
   protect_inputs(options, split);
-  const prediction_options how{choose_task(options, split, config.backbone.has_value()), options.annotated_pairs,
+  const prediction_options how{choose_task(options, split, config.has_encoder()), options.annotated_pairs,
                                options.ranking};
-  if (!options.detections.empty()) use_detections(options.detections, split, names);
+  if (options.features.empty() != (config.feature_width == 0)) {
+    reject(options.run.string(), "the model was trained ",
+           options.features.empty() ? "with --features, and needs them here too" : "without --features");
+  }
+  data_split detections{split.name, options.detections};
+  if (!options.detections.empty()) detections.scenes = read_scenes(options.detections, names);
+  if (!options.features.empty()) {
+    data_split& described = options.detections.empty() ? split : detections;
+    attach_features(options.features, described, config.feature_width);
+    standardise_features(described.scenes, trained.weights);
+  }
+  if (!options.detections.empty()) use_detections(std::move(detections), split);
   if (config.backbone) require_images(split, "");
   const lt::index_t unknown = count_entities(split, [&](const auto& e) { return e.label >= config.classes; });
   if (unknown > 0 && how.task != task::sgcls) {
     warn(fmt::format("{} entities have a label that training never saw, and {}", unknown,
-                     how.task == task::sgdet && config.backbone ? "are classified" : "count as an unknown class"));
+                     how.task == task::sgdet && config.has_encoder() ? "are classified" : "count as an unknown class"));
   }
 
   const auto network = load_network(options, trained, count_entities(split, [](const auto&) { return true; }));

@@ -16,6 +16,7 @@ struct predict_options {
   std::string split;
   std::optional<double> balance;
   fs::path detections;
+  fs::path features;
   bool annotated_pairs = false;
   lt::scene::ranking_options ranking;
   engine_options engine;

@@ -17,6 +17,9 @@ struct train_options {
   engine_options engine;
 };
 
+/// Where a run's model goes. @throws input_error if one is there and must stay.
+fs::path free_model_path(const fs::path& run, bool overwrite);
+
 /// `dt2 train`.
 void run_train(const train_options& options, std::ostream& out);
 

@@ -35,17 +35,29 @@ class inference {
  public:
   virtual ~inference() = default;
 
-  /// Takes the weights of another balance. The entities stay encoded.
-  virtual void set_weights(const lt::nn::state_dict& weights) = 0;
+  virtual void set_classifiers(const lt::nn::state_dict& classifiers) = 0;
 
   /// Encodes the entities of a table, and ticks `shown` for each.
-  virtual void encode(const lt::scene::scene_table& table, const lt::scene::image_loader& images, progress* shown) = 0;
+  virtual void encode(const lt::scene::scene_table& table, const lt::scene::entity_inputs& inputs, progress* shown) = 0;
   virtual std::vector<std::pair<lt::label_t, double>> classify() = 0;
 
   /// `table` is the encoded one; its labels may have changed.
   virtual std::vector<lt::scene::relation> relate(const lt::scene::scene_table& table, lt::index_t image,
                                                   std::span<const double> scores, std::span<const entity_pair> pairs,
                                                   lt::scene::ranking_options options) = 0;
+};
+
+/// The two stages on one table, with progress bars. Its images are read once for any number of runs.
+class training {
+ public:
+  virtual ~training() = default;
+
+  /// `resnet` holds pretrained weights under torchvision's names, or nothing.
+  virtual lt::nn::state_dict stage_one(const lt::scene::training_options& options,
+                                       const lt::nn::state_dict& resnet) = 0;
+
+  /// Adds the rebalanced classifiers to stage 1's weights.
+  virtual void stage_two(const lt::scene::training_options& options, lt::nn::state_dict& weights) = 0;
 };
 
 class engine {
@@ -55,10 +67,9 @@ class engine {
   /// Such as "the CPU in bf16".
   virtual std::string name() const = 0;
 
-  /// Runs both stages, with progress bars. `resnet` holds pretrained weights under torchvision's names, or nothing.
-  virtual lt::nn::state_dict train(const lt::scene::network_config& config, const lt::scene::scene_table& table,
-                                   const lt::scene::image_loader& images, const lt::scene::training_options& options,
-                                   const lt::nn::state_dict& resnet) const = 0;
+  /// `table` must outlive the result.
+  virtual std::unique_ptr<training> train(const lt::scene::network_config& config, const lt::scene::scene_table& table,
+                                          const lt::scene::entity_inputs& inputs) const = 0;
 
   /// `entities` is about how many there will be at a time.
   virtual std::unique_ptr<inference> load(const lt::scene::network_config& config, const lt::nn::state_dict& weights,
@@ -66,8 +77,9 @@ class engine {
 };
 
 /// A GPU if there is one, and bf16 where the hardware multiplies it, unless the options say otherwise.
+/// Without a ResNet there is only fp32.
 /// @throws input_error if they ask for what this build or this machine lacks.
-std::unique_ptr<engine> make_engine(engine_options options);
+std::unique_ptr<engine> make_engine(engine_options options, const lt::scene::network_config& config);
 
 /// Null without a usable GPU. Only in builds with CUDA.
 std::unique_ptr<engine> make_cuda_engine(precision wanted);

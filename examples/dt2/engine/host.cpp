@@ -7,7 +7,8 @@
 
 namespace dt2 {
 
-std::unique_ptr<engine> make_engine(engine_options options) {
+std::unique_ptr<engine> make_engine(engine_options options, const lt::scene::network_config& config) {
+  if (!config.backbone) options.precision = precision::fp32;
 #ifdef DT2_WITH_CUDA
   if (options.device != device::cpu) {
     if (auto gpu = make_cuda_engine(options.precision)) return gpu;

@@ -24,13 +24,13 @@ template <class T, class B>
 class typed_inference final : public inference {
  public:
   typed_inference(const lt::scene::network_config& config, const lt::nn::state_dict& weights, lt::index_t entities)
-      : crop_size_(config.crop_size), predictor_(config, weights, inference_batch<B>(config, entities)) {}
+      : config_(config), predictor_(config, weights, inference_batch<B>(config, entities)) {}
 
-  void set_weights(const lt::nn::state_dict& weights) override { predictor_.set_weights(weights); }
+  void set_classifiers(const lt::nn::state_dict& classifiers) override { predictor_.set_classifiers(classifiers); }
 
-  void encode(const lt::scene::scene_table& table, const lt::scene::image_loader& images, progress* shown) override {
-    lt::scene::crop_source<B> crops(table, images, crop_size_);
-    features_ = predictor_.encode(crops, table.entities(), [&](lt::index_t done) {
+  void encode(const lt::scene::scene_table& table, const lt::scene::entity_inputs& inputs, progress* shown) override {
+    lt::scene::input_source<T, B> source(config_, table, inputs);
+    features_ = predictor_.encode(source, table.entities(), [&](lt::index_t done) {
       if (shown != nullptr) shown->tick(done);
     });
   }
@@ -44,40 +44,47 @@ class typed_inference final : public inference {
   }
 
  private:
-  lt::index_t crop_size_;
+  lt::scene::network_config config_;
   lt::scene::predictor<T, B> predictor_;
   lt::scene::entity_features<B> features_;
 };
 
 template <class T, class B>
-class typed_engine final : public engine {
+class typed_training final : public training {
  public:
-  explicit typed_engine(std::string name) : name_(std::move(name)) {}
-
-  std::string name() const override { return name_; }
-
-  lt::nn::state_dict train(const lt::scene::network_config& config, const lt::scene::scene_table& table,
-                           const lt::scene::image_loader& images, const lt::scene::training_options& options,
-                           const lt::nn::state_dict& resnet) const override {
-    std::optional<progress> reading;
-    const auto counted = [&](lt::index_t image) {
-      if (reading) reading->tick();
-      return images(image);
-    };
-    lt::scene::crop_source<B> crops(table, counted, config.crop_size);
-    if (config.backbone && crops.bytes(table.entities()) <= most_kept_bytes) {
-      reading.emplace("Reading images", table.images());
-      crops.keep_all();
-      reading.reset();
-    }
-    auto weights = first_stage(config, table, crops, options, resnet);
-    if (has_stage_two(options.sampling)) second_stage(config, table, crops, options, weights);
-    return weights;
+  typed_training(const lt::scene::network_config& config, const lt::scene::scene_table& table,
+                 const lt::scene::entity_inputs& inputs)
+      : config_(config), table_(&table), source_(config, table, {counted(inputs.images), inputs.features}) {
+    if (!config.backbone || source_.crops().bytes(table.entities()) > most_kept_bytes) return;
+    reading_.emplace("Reading images", table.images());
+    source_.crops().keep_all();
+    reading_.reset();
   }
 
-  std::unique_ptr<inference> load(const lt::scene::network_config& config, const lt::nn::state_dict& weights,
-                                  lt::index_t entities) const override {
-    return std::make_unique<typed_inference<T, B>>(config, weights, entities);
+  lt::nn::state_dict stage_one(const lt::scene::training_options& options, const lt::nn::state_dict& resnet) override {
+    lt::scene::stage_one<T, B> stage(config_, *table_, config_.has_encoder() ? &source_ : nullptr, options, resnet);
+    progress shown("Stage 1", stage.steps());
+    for (lt::index_t step = 1; step <= stage.steps(); ++step) {
+      stage.step();
+      if (shown.due() || step % stage.steps_per_epoch() == 0) shown.status(loss_text(stage.take_loss()));
+      shown.tick();
+    }
+    return stage.weights();
+  }
+
+  void stage_two(const lt::scene::training_options& options, lt::nn::state_dict& weights) override {
+    lt::scene::predictor<T, B> frozen(config_, weights, inference_batch<B>(config_, table_->entities()));
+    lt::scene::entity_features<B> features;
+    if (config_.has_encoder()) {
+      progress shown("Features", table_->entities());
+      features = frozen.encode(source_, table_->entities(), [&](lt::index_t done) { shown.tick(done); });
+    }
+    progress shown("Stage 2", options.rounds);
+    lt::scene::stage_two(config_, *table_, frozen.relation_features(*table_, features), features.semantic, options,
+                         weights, [&](const lt::acbs_round& round) {
+                           shown.status(loss_text(round.p_loss + round.e_loss));
+                           shown.tick();
+                         });
   }
 
  private:
@@ -90,36 +97,37 @@ class typed_engine final : public engine {
     return text.str();
   }
 
-  static lt::nn::state_dict first_stage(const lt::scene::network_config& config, const lt::scene::scene_table& table,
-                                        lt::scene::crop_source<B>& crops, const lt::scene::training_options& options,
-                                        const lt::nn::state_dict& resnet) {
-    lt::scene::stage_one<T, B> stage(config, table, config.backbone ? &crops : nullptr, options, resnet);
-    progress shown("Stage 1", stage.steps());
-    for (lt::index_t step = 1; step <= stage.steps(); ++step) {
-      stage.step();
-      if (shown.due() || step % stage.steps_per_epoch() == 0) shown.status(loss_text(stage.take_loss()));
-      shown.tick();
-    }
-    return stage.weights();
+  lt::scene::image_loader counted(lt::scene::image_loader load) {
+    return [this, load = std::move(load)](lt::index_t image) {
+      if (reading_) reading_->tick();
+      return load(image);
+    };
   }
 
-  static void second_stage(const lt::scene::network_config& config, const lt::scene::scene_table& table,
-                           lt::scene::crop_source<B>& crops, const lt::scene::training_options& options,
-                           lt::nn::state_dict& weights) {
-    lt::scene::predictor<T, B> frozen(config, weights, inference_batch<B>(config, table.entities()));
-    lt::scene::entity_features<B> features;
-    if (config.backbone) {
-      progress shown("Features", table.entities());
-      features = frozen.encode(crops, table.entities(), [&](lt::index_t done) { shown.tick(done); });
-    }
-    progress shown("Stage 2", options.rounds);
-    lt::scene::stage_two(config, table, frozen.relation_features(table, features), features.semantic, options, weights,
-                         [&](const lt::acbs_round& round) {
-                           shown.status(loss_text(round.p_loss + round.e_loss));
-                           shown.tick();
-                         });
+  lt::scene::network_config config_;
+  const lt::scene::scene_table* table_;
+  std::optional<progress> reading_;
+  lt::scene::input_source<T, B> source_;
+};
+
+template <class T, class B>
+class typed_engine final : public engine {
+ public:
+  explicit typed_engine(std::string name) : name_(std::move(name)) {}
+
+  std::string name() const override { return name_; }
+
+  std::unique_ptr<training> train(const lt::scene::network_config& config, const lt::scene::scene_table& table,
+                                  const lt::scene::entity_inputs& inputs) const override {
+    return std::make_unique<typed_training<T, B>>(config, table, inputs);
   }
 
+  std::unique_ptr<inference> load(const lt::scene::network_config& config, const lt::nn::state_dict& weights,
+                                  lt::index_t entities) const override {
+    return std::make_unique<typed_inference<T, B>>(config, weights, entities);
+  }
+
+ private:
   std::string name_;
 };
 

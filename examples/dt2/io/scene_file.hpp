@@ -19,7 +19,8 @@ struct scene {
   int width = 0;            ///< Of the upright image, or 0 where it is not recorded.
   int height = 0;
   lt::scene::graph graph;
-  std::int64_t line = 0;  ///< Where it was read, from 1; 0 in formats without lines.
+  std::int64_t line = 0;        ///< Where it was read, from 1; 0 in formats without lines.
+  std::vector<float> features;  ///< Frozen features, a row for each entity, where a run uses them. Not in the file.
 };
 
 /// Reads a scene file, or a pipe, one image at a time. Labels become positions in `names`, and a name that it lacks is

@@ -14,8 +14,9 @@ void require_images(const data_split& split, std::string_view advice) {
   if (!problems.wrong_size.empty()) throw input_error(problems.wrong_size.front());
 }
 
-lt::scene::image_loader images_of(const data_split& split, std::span<const scene> scenes) {
-  return [&split, scenes](lt::index_t image) { return read_image(split.image_path(scenes[image])); };
+lt::scene::entity_inputs inputs_of(const data_split& split, std::span<const scene> scenes) {
+  return {[&split, scenes](lt::index_t image) { return read_image(split.image_path(scenes[image])); },
+          [scenes](lt::index_t image) { return std::span(scenes[image].features); }};
 }
 
 }  // namespace dt2

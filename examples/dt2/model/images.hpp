@@ -12,7 +12,7 @@ namespace dt2 {
 /// @throws input_error for an image that is missing or unreadable, or has another size than its scene records.
 void require_images(const data_split& split, std::string_view advice);
 
-/// Loads the images of `scenes`, which are some of the split's and must outlive the loader.
-lt::scene::image_loader images_of(const data_split& split, std::span<const scene> scenes);
+/// The images and features of `scenes`, which are some of the split's and must outlive the result.
+lt::scene::entity_inputs inputs_of(const data_split& split, std::span<const scene> scenes);
 
 }  // namespace dt2

@@ -59,7 +59,8 @@ std::optional<lt::nn::resnet_config> backbone_config(std::string_view name) {
 }
 
 lt::scene::network_config model::config() const {
-  return {names.entities.size(), names.predicates.size(), backbone_config(backbone), crop_size, geometry, relatedness};
+  return {names.entities.size(), names.predicates.size(), backbone_config(backbone), crop_size, geometry, relatedness,
+          feature_width};
 }
 
 fs::path model_path(const fs::path& run) { return fs::is_directory(run) ? run / "model.safetensors" : run; }
@@ -72,6 +73,7 @@ void save_model(const fs::path& path, const model& trained) {
                       {"crop_size", fmt::to_string(trained.crop_size)},
                       {"geometry", trained.geometry == lt::scene::geometry_kind::rich ? "rich" : "paper"},
                       {"relatedness", fmt::to_string(trained.relatedness)},
+                      {"feature_width", fmt::to_string(trained.feature_width)},
                       {"balance", fmt::to_string(trained.balance)}};
   for (const auto& [key, value] : trained.training) metadata[std::string(training_prefix) + key] = value;
   write_safetensors(path, trained.weights, metadata);
@@ -88,9 +90,13 @@ model load_model(const fs::path& path) {
                .geometry = metadata.either("geometry", "paper", "rich") ? lt::scene::geometry_kind::rich
                                                                         : lt::scene::geometry_kind::paper,
                .relatedness = metadata.either("relatedness", "false", "true"),
+               .feature_width = metadata.number("feature_width", lt::index_t{0}, widest_features),
                .balance = metadata.number("balance", 0.0, 1.0),
                .weights = std::move(file.tensors)};
-  if (backbone_config(result.backbone)) result.crop_size = metadata.number("crop_size", smallest_crop, largest_crop);
+  if (backbone_config(result.backbone)) {
+    result.crop_size = metadata.number("crop_size", smallest_crop, largest_crop);
+    if (result.feature_width > 0) reject(metadata.place, "the model has both a backbone and frozen features");
+  }
   for (const auto& [key, value] : file.metadata) {
     if (key.starts_with(training_prefix)) result.training[key.substr(training_prefix.size())] = value;
   }

@@ -17,8 +17,9 @@ struct model {
   lt::index_t crop_size = 0;
   lt::scene::geometry_kind geometry = lt::scene::geometry_kind::paper;
   bool relatedness = false;
-  double balance = 1;   ///< Used unless prediction asks for another.
-  string_map training;  ///< How it was trained, for the record.
+  lt::index_t feature_width = 0;  ///< Of the frozen features that it takes in place of images, or 0.
+  double balance = 1;             ///< Used unless prediction asks for another.
+  string_map training;            ///< How it was trained, for the record.
   lt::nn::state_dict weights;
 
   lt::scene::network_config config() const;
@@ -26,6 +27,7 @@ struct model {
 
 inline constexpr lt::index_t smallest_crop = 8;
 inline constexpr lt::index_t largest_crop = 1024;
+inline constexpr lt::index_t widest_features = 1 << 17;
 
 /// The ResNet that `--backbone` names; nothing for "none". @throws input_error for an unknown name.
 std::optional<lt::nn::resnet_config> backbone_config(std::string_view name);

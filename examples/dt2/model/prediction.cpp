@@ -40,12 +40,12 @@ encoded_scenes::encoded_scenes(inference& network, const lt::scene::network_conf
                                std::span<const scene> scenes, progress* shown)
     : network_(&network), config_(config), split_(&split), scenes_(scenes) {
   for (const scene& image : scenes) table_.add({image.graph.entities, {}});
-  network.encode(table_, images_of(split, scenes), shown);
+  network.encode(table_, inputs_of(split, scenes), shown);
 }
 
 void encoded_scenes::predict(const prediction_options& options,
                              const std::function<void(const scene&, lt::scene::graph&)>& emit) {
-  const bool can_classify = config_.backbone && options.task != task::predcls;
+  const bool can_classify = config_.has_encoder() && options.task != task::predcls;
   const auto classes = can_classify ? network_->classify() : std::vector<std::pair<lt::label_t, double>>();
   for (lt::index_t image = 0; image < table_.images(); ++image) {
     const scene& input = scenes_[image];
@@ -61,7 +61,7 @@ void encoded_scenes::predict(const prediction_options& options,
       }
       if (entity.label == lt::scene::unlabelled) {
         reject(split_->place(input), "entity ", scores.size(), " has no label; ",
-               config_.backbone ? "--task sgcls predicts it" : "a model without a backbone needs one");
+               config_.has_encoder() ? "--task sgcls predicts it" : "a model without a backbone needs one");
       }
       if (entity.score < 0) reject(split_->place(input), "entity ", scores.size(), " has a negative score");
       table_.labels[row] = entity.label;

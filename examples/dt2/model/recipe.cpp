@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "dt2/io/error.hpp"
 
@@ -12,33 +11,27 @@ namespace {
 
 using lt::index_t;
 
-double env(const char* n, double d) {
-  const char* v = std::getenv(n);
-  return v ? std::atof(v) : d;
-}
-
 /// The default recipe. Its length follows the data, so that a small set still gets enough steps.
-void use_default_settings(recipe& plan, const lt::scene::scene_table& table) {
+void use_default_settings(recipe& plan, const lt::scene::scene_table& table, bool has_encoder) {
   auto& t = plan.training;
-  const bool pixels = plan.backbone != "none";
-  const bool pretrained = !plan.weights.empty();
   t.cosine = true;
-  t.whole_images = pixels;
-  t.unannotated = env("NEG", 2);
-  t.batch = pixels ? 64 : 256;
-  t.learning_rate = 2e-3;
-  t.backbone_share = env("SHARE", pretrained ? 0.25 : 1);
-  t.weight_decay = env("WD", 0.05);
-  t.min_predicate_count = env("MINC", 1);
-  t.frozen = env("FROZEN", t.frozen);
-  t.box_jitter = env("BOX", 0.2);
-  t.light_jitter = env("LIGHT", 0.4);
-  t.flip = env("FLIP", 0);
-  const index_t rows = pixels ? table.entities() : table.relations();
-  const index_t usual_epochs = pretrained ? 6 : 12;
-  t.epochs = std::clamp<index_t>(lt::divide_up(300, lt::divide_up(rows, t.batch)), usual_epochs, 60);
-  plan.crop_size = plan.backbone == "tiny" ? 32 : 64;
-  plan.balance = 0.5;
+  t.whole_images = has_encoder && t.sampling != lt::scene::sampling::single_stage_cbs;
+  t.unannotated = 2;
+  t.batch = has_encoder ? 64 : 256;
+  t.learning_rate = has_encoder ? 2e-3 : 5e-3;
+  t.weight_decay = 0.05;
+  t.box_jitter = 0.2;
+  t.light_jitter = 0.4;
+  t.min_predicate_count = 1;
+  const index_t steps = lt::divide_up(t.whole_images ? table.entities() : table.relations(), t.batch);
+  const index_t usual_epochs = plan.weights.empty() ? 16 : 8;
+  t.epochs = std::clamp<index_t>(lt::divide_up(300, steps), usual_epochs, 60);
+  if (has_encoder && !t.whole_images) {  // A relation then costs seven crops: keep the crops a step, and in all.
+    t.batch = 16;
+    t.epochs = std::max<index_t>(1, t.epochs / 4);
+  }
+  plan.crop_size = 64;
+  plan.balance.reset();
 }
 
 }  // namespace
@@ -53,8 +46,14 @@ const std::vector<std::pair<std::string, lt::scene::sampling>>& sampling_names()
   return names;
 }
 
+std::string sampling_name(lt::scene::sampling scheme) {
+  return std::ranges::find(sampling_names(), scheme, [](const auto& named) { return named.second; })->first;
+}
+
 recipe make_recipe(const recipe_choices& choices, const lt::scene::scene_table& table) {
   recipe plan{.paper = choices.paper, .backbone = choices.backbone, .weights = choices.weights, .crop_size = 256};
+  const bool features = !choices.features.empty();
+  if (plan.backbone.empty() && features) plan.backbone = "none";
   if (plan.backbone.empty()) plan.backbone = plan.paper ? "resnet101" : "resnet18";
   if (plan.weights.empty() && plan.backbone.starts_with("resnet")) plan.weights = "timm/" + plan.backbone + ".a1_in1k";
   if (plan.weights == "none") plan.weights.clear();
@@ -62,14 +61,16 @@ recipe make_recipe(const recipe_choices& choices, const lt::scene::scene_table& 
   lt::require<input_error>(pixels || (plan.weights.empty() && !choices.crop_size),
                            "--weights and --crop-size need a backbone");
 
+  lt::require<input_error>(!pixels || !features, "--features takes the place of --backbone");
+
   auto& t = plan.training;
+  t.sampling = choices.sampling;
   if (plan.weights.empty()) t.frozen = 0;  // There is nothing in random layers to keep.
-  if (!plan.paper) use_default_settings(plan, table);
+  if (!plan.paper) use_default_settings(plan, table, pixels || features);
   if (plan.backbone == "tiny") plan.crop_size = 32;
   plan.crop_size = pixels ? choices.crop_size.value_or(plan.crop_size) : 0;
-  plan.balance = choices.balance.value_or(plan.balance);
+  if (choices.balance) plan.balance = choices.balance;
   t.seed = choices.seed;
-  t.sampling = choices.sampling;
   t.reverse_kl = choices.reverse_kl;
   t.epochs = choices.epochs.value_or(t.epochs);
   t.batch = choices.batch.value_or(t.batch);
@@ -86,22 +87,20 @@ void recipe::describe(model& trained) const {
   trained.crop_size = crop_size;
   trained.geometry = paper ? lt::scene::geometry_kind::paper : lt::scene::geometry_kind::rich;
   trained.relatedness = !paper;
-  trained.balance = balance;
-  const auto& names = sampling_names();
-  trained.training = {
-      {"recipe", paper ? "paper" : "default"},
-      {"sampling", std::ranges::find(names, training.sampling, [](const auto& n) { return n.second; })->first},
-      // A file's folders would say more about the user's machine than about the model.
-      {"weights", fs::exists(weights) ? fs::path(weights).filename().string() : weights},
-      {"seed", fmt::to_string(training.seed)},
-      {"epochs", fmt::to_string(training.epochs)},
-      {"batch", fmt::to_string(training.batch)},
-      {"learning_rate", fmt::to_string(training.learning_rate)},
-      {"rounds", fmt::to_string(training.rounds)},
-      {"alpha", fmt::to_string(training.alpha)},
-      {"beta", fmt::to_string(training.beta)},
-      {"temperature", fmt::to_string(training.temperature)},
-      {"kl", training.reverse_kl ? "reverse" : "forward"}};
+  trained.balance = balance.value_or(1);
+  trained.training = {{"recipe", paper ? "paper" : "default"},
+                      {"sampling", sampling_name(training.sampling)},
+                      // A file's folders would say more about the user's machine than about the model.
+                      {"weights", fs::exists(weights) ? fs::path(weights).filename().string() : weights},
+                      {"seed", fmt::to_string(training.seed)},
+                      {"epochs", fmt::to_string(training.epochs)},
+                      {"batch", fmt::to_string(training.batch)},
+                      {"learning_rate", fmt::to_string(training.learning_rate)},
+                      {"rounds", fmt::to_string(training.rounds)},
+                      {"alpha", fmt::to_string(training.alpha)},
+                      {"beta", fmt::to_string(training.beta)},
+                      {"temperature", fmt::to_string(training.temperature)},
+                      {"kl", training.reverse_kl ? "reverse" : "forward"}};
 }
 
 }  // namespace dt2

@@ -11,7 +11,7 @@ namespace lt::nn {
 struct batch_norm_options {
   bool affine = true;  ///< Learns a scale and a shift.
   bool relu = false;   ///< Ends with a ReLU.
-  group part = group::head;
+  bool trains = true;
 };
 
 inline namespace LT_TARGET {
@@ -140,11 +140,11 @@ class batch_norm {
   batch_norm(parameters<real, B>& all, const std::string& name, index_t channels, batch_norm_options options)
       : options_(options), work_(6, channels) {
     if (options.affine) {
-      gamma_ = all.declare(name + ".weight", {.shape = {channels}, .part = options.part, .centre = 1});
-      beta_ = all.declare(name + ".bias", {.shape = {channels}, .part = options.part});
+      gamma_ = all.declare(name + ".weight", {.shape = {channels}, .trains = options.trains, .centre = 1});
+      beta_ = all.declare(name + ".bias", {.shape = {channels}, .trains = options.trains});
     }
-    mean_ = all.declare(name + ".running_mean", {.shape = {channels}, .part = group::fixed});
-    variance_ = all.declare(name + ".running_var", {.shape = {channels}, .part = group::fixed, .centre = 1});
+    mean_ = all.declare(name + ".running_mean", {.shape = {channels}, .trains = false});
+    variance_ = all.declare(name + ".running_var", {.shape = {channels}, .trains = false, .centre = 1});
   }
 
   /// Normalises by the statistics of `z` from now on, and moves the running ones towards them.

@@ -68,10 +68,10 @@ class conv_norm {
         pool_(&pool),
         weight_(all.declare(name.conv + ".weight",
                             {.shape = {shape.filters, shape.input.channels, shape.kernel, shape.kernel},
-                             .part = part(),
+                             .trains = trains(),
                              .spread = std::sqrt(6 / static_cast<double>(shape.filters * shape.kernel * shape.kernel)),
                              .output_last = true})),
-        norm_(all, name.norm, shape.filters, {.relu = options.relu, .part = part()}),
+        norm_(all, name.norm, shape.filters, {.relu = options.relu, .trains = trains()}),
         conv_(shape, trains() ? conv_options{.backward_data = options.backward_data,
                                              .accumulate = options.accumulate,
                                              .backward_weights = true}
@@ -114,7 +114,6 @@ class conv_norm {
   }
 
  private:
-  group part() const { return trains() ? group::backbone : group::fixed; }
   matrix_view<T, B> products() const { return {(*pool_)[z_], shape_.output().pixels(), shape_.filters}; }
 
   conv_shape shape_;

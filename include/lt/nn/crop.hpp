@@ -26,7 +26,6 @@ struct crop_request {
 struct augmentation {
   double box = 0;    ///< Width and height change by up to this share, and the centre moves by half of it.
   double light = 0;  ///< Brightness changes by up to this share, and black moves by a quarter of it.
-  double flip = 0;
   random_key key;
 };
 
@@ -114,7 +113,7 @@ struct standardise {
       const auto half = static_cast<real>((words[i / 2] >> (i % 2 * 16)) & 0xffffU);
       return static_cast<real>(spread) * (half / 32768 - 1);
     };
-    const real x_zoom = (1 + random(0, jitter.box)) * (random(6, jitter.flip) < 0 ? -1 : 1);
+    const real x_zoom = 1 + random(0, jitter.box);
     const real x_shift = random(1, jitter.box / 2);
     const sample y = at(line % size, 1 + random(2, jitter.box), random(3, jitter.box / 2));
     const real gain = (1 + random(4, jitter.light)) / 255;

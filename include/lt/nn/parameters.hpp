@@ -13,17 +13,10 @@
 
 namespace lt::nn {
 
-/// Parameters of one group lie side by side, so an optimiser updates a group in one launch.
-enum class group {
-  head,
-  backbone,  ///< Apart from the heads, because pretrained weights want a smaller learning rate.
-  fixed      ///< Frozen weights and running statistics. They have no gradient.
-};
-
 struct parameter_spec {
   std::vector<index_t> shape;  ///< As in PyTorch.
-  group part = group::head;
-  double centre = 0;  ///< Starting values are uniform within `spread` of `centre`.
+  bool trains = true;          ///< False for frozen weights and running statistics, which have no gradient.
+  double centre = 0;           ///< Starting values are uniform within `spread` of `centre`.
   double spread = 0;
   /// A weight whose first axis is the output: out x in x height x width is kept as height x width x in x out.
   bool output_last = false;
@@ -69,7 +62,7 @@ class parameters {
   /// Takes each parameter from `given` if it is there, and otherwise draws it from the key and its name.
   /// @throws lt::shape_error if a given tensor has another shape.
   void initialise(random_key key, const state_dict& given = {}) {
-    allocate();
+    if (values_.size() == 0) allocate();
     for (const auto& [name, place] : entries_) {
       if (const auto found = given.find(name); found != given.end()) {
         assign(name, found->second);
@@ -93,6 +86,18 @@ class parameters {
     initialise({}, given);
   }
 
+  /// Replaces one parameter, once they are filled. @throws lt::shape_error if there is none of that name and shape.
+  void assign(const std::string& name, const named_tensor& tensor) {
+    require<shape_error>(entries_.contains(name), "weights: there is no place for ", name);
+    const entry& place = entries_.at(name);
+    if (tensor.shape != place.spec.shape || std::ssize(tensor.values) != place.spec.size()) {
+      fail<shape_error>("weights: ", name, " is ", describe(tensor.shape), ", not ", describe(place.spec.shape));
+    }
+    std::vector<R> values(tensor.values.size());
+    each_place(place.spec, [&](index_t theirs, index_t ours) { values[ours] = tensor.values[theirs]; });
+    B::upload(values.data(), std::ssize(values), values_.data() + place.offset);
+  }
+
   std::vector<std::string> names() const {
     std::vector<std::string> result;
     for (const auto& [name, place] : entries_) result.push_back(name);
@@ -105,29 +110,24 @@ class parameters {
   /// Likewise the gradients of the last backward pass.
   state_dict gradient_state() const { return collect(gradients_); }
 
-  vector_view<R, B> values(group part) { return range(values_, part); }
-  vector_view<R, B> gradients(group part) { return range(gradients_, part); }
+  /// The values that train lie side by side, so an optimiser updates them in one launch.
+  vector_view<R, B> trainable() { return values_.view().slice(0, gradients_.size()); }
+  vector_view<R, B> gradients() { return gradients_.view(); }
 
  private:
   void allocate() {
     constexpr index_t alignment = 64;
     index_t offset = 0;
-    for (const group part : {group::head, group::backbone, group::fixed}) {
+    const auto lay_out = [&](bool trains) {
       for (auto& [name, place] : entries_) {
-        if (place.spec.part != part) continue;
+        if (place.spec.trains != trains) continue;
         place.offset = offset;
         offset += divide_up(place.spec.size(), alignment) * alignment;
       }
-      bounds_[static_cast<int>(part) + 1] = offset;
-    }
-    if (values_.size() == offset) return;
-    values_ = buffer<R, B>(offset);
-    gradients_ = buffer<R, B>(bounds_[static_cast<int>(group::fixed)]);
-  }
-
-  vector_view<R, B> range(buffer<R, B>& all, group part) {
-    const auto i = static_cast<int>(part);
-    return all.view().slice(bounds_[i], bounds_[i + 1] - bounds_[i]);
+      return offset;
+    };
+    gradients_ = buffer<R, B>(lay_out(true));
+    values_ = buffer<R, B>(lay_out(false));
   }
 
   /// Calls `f(place in PyTorch's layout, place in ours)` for every value.
@@ -150,16 +150,6 @@ class parameters {
     return text;
   }
 
-  void assign(const std::string& name, const named_tensor& tensor) {
-    const entry& place = entries_.at(name);
-    if (tensor.shape != place.spec.shape || std::ssize(tensor.values) != place.spec.size()) {
-      fail<shape_error>("weights: ", name, " is ", describe(tensor.shape), ", not ", describe(place.spec.shape));
-    }
-    std::vector<R> values(tensor.values.size());
-    each_place(place.spec, [&](index_t theirs, index_t ours) { values[ours] = tensor.values[theirs]; });
-    B::upload(values.data(), std::ssize(values), values_.data() + place.offset);
-  }
-
   state_dict collect(const buffer<R, B>& all) const {
     state_dict result;
     for (const auto& [name, place] : entries_) {
@@ -173,7 +163,6 @@ class parameters {
   }
 
   std::map<std::string, entry> entries_;
-  array<index_t, 4> bounds_{};
   buffer<R, B> values_;
   buffer<R, B> gradients_;
 };

@@ -21,10 +21,14 @@ struct network_config {
 
   index_t classes = 0;
   index_t predicates = 0;
-  std::optional<nn::resnet_config> backbone;  ///< Without one, the network sees labels and boxes only.
+  std::optional<nn::resnet_config> backbone;
   index_t crop_size = 256;
   geometry_kind geometry = geometry_kind::paper;
-  bool relatedness = false;  ///< A second output: whether a pair has any relation.
+  bool relatedness = false;   ///< A second output: whether a pair has any relation.
+  index_t feature_width = 0;  ///< Of frozen features that stand in for a backbone.
+
+  /// Whether the network sees entities at all. If not, it has only their labels and boxes, and cannot classify them.
+  bool has_encoder() const { return backbone || feature_width > 0; }
 };
 
 }  // namespace lt::scene

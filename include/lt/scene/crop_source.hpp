@@ -14,7 +14,7 @@
 
 namespace lt::scene::inline LT_TARGET {
 
-/// Turns entity rows into the encoder's input. Images are decoded on the host's threads, and cropped on the backend.
+/// Turns entity rows into standardised crops. Images are decoded on the host's threads, and cropped on the backend.
 template <Backend B>
 class crop_source {
  public:

@@ -11,7 +11,8 @@
 namespace lt::scene::inline LT_TARGET {
 
 /// The half of DT2 that sees pixels: a trunk through layer3, then a semantic and an appearance branch, each with a
-/// layer4 of its own. Activations are `T` up to the pooling, and real_t<T> after it.
+/// layer4 of its own. Activations are `T` up to the pooling, and real_t<T> after it. Frozen features pass as images of
+/// one pixel through a ResNet of no stages.
 template <class T, Backend B>
 class entity_encoder {
   using real = real_t<T>;
@@ -19,13 +20,13 @@ class entity_encoder {
  public:
   /// For batches of `crops` crops. ResNet stages below `frozen` do not train.
   entity_encoder(nn::parameters<real, B>& all, const network_config& config, index_t crops, int frozen)
-      : images_(crops * config.crop_size * config.crop_size * 3),
-        trunk_(all, "trunk.", config.backbone.value(), {crops, config.crop_size, config.crop_size, 3}, {0, 4, frozen}),
+      : trunk_(stages(all, "trunk.", config, input_shape(config, crops), {0, 4, frozen})),
+        images_(input_shape(config, crops).size()),
         semantic_(all, "semantic", config, trunk_.output_shape(), network_config::semantic_width, frozen),
         appearance_(all, "appearance", config, trunk_.output_shape(), network_config::appearance_width, frozen),
-        trunk_trains_(frozen < 4) {}
+        trunk_trains_(config.backbone && frozen < 4) {}
 
-  /// Where the standardised crops go.
+  /// Where the standardised crops, or the features, go.
   T* images() { return images_.data(); }
 
   /// Call it once the parameters are filled.
@@ -56,6 +57,17 @@ class entity_encoder {
   }
 
  private:
+  static image_shape input_shape(const network_config& config, index_t crops) {
+    if (config.backbone) return {crops, config.crop_size, config.crop_size, 3};
+    return {crops, 1, 1, config.feature_width};
+  }
+
+  static nn::resnet<T, B> stages(nn::parameters<real, B>& all, const std::string& prefix, const network_config& config,
+                                 image_shape input, nn::resnet_span span) {
+    return {all, prefix, config.backbone.value_or(nn::resnet_config{}), input,
+            config.backbone ? span : nn::resnet_span{1, 1}};
+  }
+
   struct branch {
     nn::resnet<T, B> layer;
     matrix<real, B> pooled;
@@ -64,10 +76,10 @@ class entity_encoder {
 
     branch(nn::parameters<real, B>& all, const std::string& name, const network_config& config, image_shape input,
            index_t width, int frozen)
-        : layer(all, name + ".", config.backbone.value(), input, {4, 5, frozen}),
+        : layer(stages(all, name + ".", config, input, {4, 5, frozen})),
           pooled(input.batch, layer.output_shape().channels),
           projection(all, name + ".projection", pooled.cols(), width),
-          gradient(frozen <= 4 ? layer.output_shape().size() : 0) {}
+          gradient(config.backbone && frozen <= 4 ? layer.output_shape().size() : 0) {}
 
     void forward(const T* x, matrix_view<real, B> y) {
       const auto means = pooled.view().slice_rows(0, y.rows);
@@ -83,8 +95,8 @@ class entity_encoder {
     }
   };
 
-  buffer<T, B> images_;
   nn::resnet<T, B> trunk_;
+  buffer<T, B> images_;
   branch semantic_, appearance_;
   bool trunk_trains_;
 };

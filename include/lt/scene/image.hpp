@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "lt/core/config.hpp"
@@ -17,5 +18,14 @@ struct rgb_image {
 
 /// Gives the image with that number in a scene table. Several threads call it at once.
 using image_loader = std::function<rgb_image(index_t image)>;
+
+/// Gives the frozen features of that image's entities, a row each.
+using feature_loader = std::function<std::span<const float>(index_t image)>;
+
+/// What the encoder sees: the network's configuration says which of the two.
+struct entity_inputs {
+  image_loader images;
+  feature_loader features;
+};
 
 }  // namespace lt::scene

@@ -24,7 +24,7 @@ struct output_layers {
 
   output_layers(nn::parameters<R, B>& all, const network_config& config)
       : predicate(all, "predicate", network_config::pair_width, config.predicates) {
-    if (config.backbone) entity = {all, "entity", network_config::semantic_width, config.classes};
+    if (config.has_encoder()) entity = {all, "entity", network_config::semantic_width, config.classes};
     if (config.relatedness) related = {all, "related", network_config::pair_width, 2};
   }
 };
@@ -38,8 +38,9 @@ class network {
   /// Batches must have the sizes and roles of `shape`. Fill the parameters next, and then call `fold`.
   network(nn::parameters<real, B>& all, const network_config& config, const batch& shape, network_options options = {})
       : paired_(shape.roles.count),
-        encoder_(config.backbone ? std::make_unique<entity_encoder<T, B>>(all, config, shape.entities(), options.frozen)
-                                 : nullptr),
+        encoder_(config.has_encoder()
+                     ? std::make_unique<entity_encoder<T, B>>(all, config, shape.entities(), options.frozen)
+                     : nullptr),
         head_(all, config, paired_, shape.pairs(), true, options.dropout, options.key),
         outputs_(all, config),
         targets_(encoder_ ? shape.entities() : 0),

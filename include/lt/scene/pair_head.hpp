@@ -50,7 +50,7 @@ class pair_head {
         boxes_(entities),
         subjects_(pairs),
         objects_(pairs),
-        vectors_(entities, widths::embedding_width + (config.backbone ? widths::appearance_width : 0)),
+        vectors_(entities, widths::embedding_width + (config.has_encoder() ? widths::appearance_width : 0)),
         as_subject_(entities, widths::hidden_width),
         as_object_(entities, widths::hidden_width),
         geometry_(pairs, geometry_features(kind_)),

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "lt/nn/softmax.hpp"
-#include "lt/scene/crop_source.hpp"
+#include "lt/scene/input_source.hpp"
 #include "lt/scene/network.hpp"
 #include "lt/scene/ranking.hpp"
 
@@ -30,7 +30,7 @@ struct pair_scores {
 
 }  // namespace kernel
 
-/// What the encoder makes of a table's entities, a row each. Empty for a network without a backbone.
+/// What the encoder makes of a table's entities, a row each. Empty for a network without an encoder.
 template <Backend B>
 struct entity_features {
   matrix<float, B> semantic, appearance;
@@ -45,7 +45,7 @@ class predictor {
   predictor(const network_config& config, const nn::state_dict& weights, index_t crops = 64)
       : config_(config),
         crops_(crops),
-        encoder_(config.backbone
+        encoder_(config.has_encoder()
                      ? std::make_unique<entity_encoder<T, B>>(all_, config, crops, nn::resnet_config::stages)
                      : nullptr),
         head_(all_, config, most_entities, pairs_at_once, false),
@@ -54,19 +54,21 @@ class predictor {
         related_(pairs_at_once, 2),
         peaks_(pairs_at_once),
         rows_(most_entities) {
-    set_weights(weights);
-  }
-
-  void set_weights(const nn::state_dict& weights) {
     all_.load(weights);
     if (encoder_) encoder_->fold();
     head_.fold();
   }
 
+  /// Replaces W^p and W^e by what lt::scene::classifiers_at gives. Encoded entities stay valid.
+  void set_classifiers(const nn::state_dict& classifiers) {
+    for (const auto& [name, tensor] : classifiers) all_.assign(name, tensor);
+  }
+
   static constexpr index_t most_entities = 2048;  ///< In one image.
 
-  /// Runs the encoder over all entities of the table behind `crops`. `done(n)` hears of each n that are finished.
-  entity_features<B> encode(crop_source<B>& crops, index_t entities, const std::function<void(index_t)>& done = {}) {
+  /// Runs the encoder over all entities of the table behind `inputs`. `done(n)` hears of each n that are finished.
+  entity_features<B> encode(input_source<T, B>& inputs, index_t entities,
+                            const std::function<void(index_t)>& done = {}) {
     if (!encoder_) return {};
     entity_features<B> result{{entities, network_config::semantic_width}, {entities, network_config::appearance_width}};
     std::vector<index_t> rows;
@@ -74,7 +76,7 @@ class predictor {
       const index_t count = std::min(crops_, entities - first);
       rows.resize(count);
       std::iota(rows.begin(), rows.end(), first);
-      crops.load(rows, encoder_->images());
+      inputs.load(rows, encoder_->images());
       encoder_->forward(result.semantic.view().slice_rows(first, count),
                         result.appearance.view().slice_rows(first, count));
       if (done) done(count);
@@ -84,7 +86,7 @@ class predictor {
 
   /// The likeliest class of each entity, and its probability.
   std::vector<std::pair<label_t, double>> classify(const entity_features<B>& features) {
-    require(encoder_ != nullptr, "predictor: a network without a backbone cannot classify entities");
+    require(encoder_ != nullptr, "predictor: a network without an encoder cannot classify entities");
     matrix<float, B> scores(features.semantic.rows(), config_.classes);
     outputs_.entity.forward(features.semantic.view(), scores.view());
     nn::softmax(scores.view());

@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "lt/scene/batcher.hpp"
-#include "lt/scene/crop_source.hpp"
+#include "lt/scene/input_source.hpp"
 #include "lt/scene/network.hpp"
 #include "lt/scene/training_options.hpp"
 #include "lt/train/head_trainer.hpp"
@@ -18,16 +18,15 @@ class stage_one {
   using real = real_t<T>;
 
  public:
-  /// `table` and `crops`, which is null without a backbone, must outlive it. The backbone starts from
+  /// `table` and `inputs`, which is null without an encoder, must outlive it. The backbone starts from
   /// `resnet`, a state with torchvision's or timm's names, or from scratch if that is empty.
-  stage_one(const network_config& config, const scene_table& table, crop_source<B>* crops,
+  stage_one(const network_config& config, const scene_table& table, input_source<T, B>* inputs,
             const training_options& options, const nn::state_dict& resnet = {})
       : options_(options),
-        crops_(crops),
+        inputs_(inputs),
         batches_(table, batch_options(config, options)),
         network_(all_, config, batches_.current(), {.frozen = options.frozen, .key = {options.seed, 20}}),
-        head_optimiser_(initialised(resnet), {.weight_decay = options.weight_decay}),
-        backbone_optimiser_(all_.values(nn::group::backbone).size, {.weight_decay = options.weight_decay}) {}
+        optimiser_(initialised(resnet), {.weight_decay = options.weight_decay}) {}
 
   index_t steps_per_epoch() const { return batches_.steps_per_epoch(); }
   index_t steps() const { return options_.epochs * steps_per_epoch(); }
@@ -36,14 +35,14 @@ class stage_one {
   void step() {
     const batch& next = batches_.next();
     network_.set_batch(next);
-    if (crops_ != nullptr) {
-      crops_->load(next.rows, network_.images(),
-                   {options_.box_jitter, options_.light_jitter, options_.flip, split({options_.seed, 22}, step_)});
+    if (inputs_ != nullptr) {
+      inputs_->load(next.rows, network_.images(),
+                    {options_.box_jitter, options_.light_jitter, split({options_.seed, 22}, step_)});
     }
     network_.forward();
     network_.backward(meter_);
-    update(head_optimiser_, nn::group::head, learning_rate());
-    if (crops_ != nullptr) update(backbone_optimiser_, nn::group::backbone, learning_rate() * options_.backbone_share);
+    optimiser_.set_learning_rate(learning_rate());
+    optimiser_.step(all_.trainable(), all_.gradients(), meter_.non_finite());
     ++step_;
   }
 
@@ -58,14 +57,13 @@ class stage_one {
     require(options.epochs > 0, "training needs at least 1 epoch, not ", options.epochs);
     batching kind = options.whole_images ? batching::images : batching::relations;
     if (options.sampling == sampling::single_stage_cbs) kind = batching::balanced;
-    return {options.seed, kind, options.batch, config.relatedness ? options.unannotated : 0,
-            config.backbone.has_value()};
+    return {options.seed, kind, options.batch, config.relatedness ? options.unannotated : 0, config.has_encoder()};
   }
 
   index_t initialised(const nn::state_dict& resnet) {
     all_.initialise({options_.seed, 21}, resnet.empty() ? nn::state_dict() : encoder_weights(resnet, all_.names()));
     network_.fold();
-    return all_.values(nn::group::head).size;
+    return all_.trainable().size;
   }
 
   double learning_rate() const {
@@ -75,17 +73,12 @@ class stage_one {
     return options_.learning_rate * std::min(done / 0.05, 1.0) * (1 + std::cos(std::numbers::pi * done)) / 2;
   }
 
-  void update(adam<real, B>& optimiser, nn::group part, double rate) {
-    optimiser.set_learning_rate(rate);
-    optimiser.step(all_.values(part), all_.gradients(part), meter_.non_finite());
-  }
-
   training_options options_;
-  crop_source<B>* crops_;
+  input_source<T, B>* inputs_;
   batcher batches_;
   nn::parameters<real, B> all_;
   network<T, B> network_;
-  adam<real, B> head_optimiser_, backbone_optimiser_;
+  adam<real, B> optimiser_;
   loss_meter<real, B> meter_;
   index_t step_ = 0;
   index_t reported_ = 0;

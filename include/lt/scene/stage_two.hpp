@@ -42,7 +42,7 @@ void stage_two(const network_config& config, const scene_table& table, const mat
                               .halve_every = divide_up(options.rounds, 4),
                               .on_round = std::move(on_round)};
   const labelled<float, B> relations(relation_features, table.predicates, config.predicates);
-  if (!config.backbone) return store_balanced(p_steps(relations, settings), "predicate", weights);
+  if (!config.has_encoder()) return store_balanced(p_steps(relations, settings), "predicate", weights);
   const auto heads = acbs(relations, labelled<float, B>(semantic, table.labels, config.classes), table.ends, settings);
   store_balanced(heads.predicate, "predicate", weights);
   store_balanced(scheme == sampling::predicate_cbs ? heads.teacher : heads.entity, "entity", weights);

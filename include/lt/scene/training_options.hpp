@@ -30,11 +30,10 @@ struct training_options {
   index_t unannotated = 0;    ///< Random pairs for each relation, if the network learns relatedness.
   int frozen = 3;             ///< ResNet stages that do not train; 3 is the stem, layer1 and layer2.
   double learning_rate = 1e-3;
-  double backbone_share = 1;  ///< The ResNet's learning rate, as a share of that.
+
   double weight_decay = 0;
   double box_jitter = 0;  ///< See nn::augmentation.
   double light_jitter = 0;
-  double flip = 0;
   bool cosine = false;  ///< A short warm-up and a cosine decay, in place of halving after each quarter of the epochs.
 
   index_t rounds = 20;  ///< Of stage 2. Its learning rate halves after each quarter of them.

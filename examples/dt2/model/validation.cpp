@@ -1,0 +1,62 @@
+#include "dt2/model/validation.hpp"
+
+#include <algorithm>
+
+#include "dt2/io/progress.hpp"
+#include "dt2/model/prediction.hpp"
+#include "lt/core/random.hpp"
+#include "lt/scene/balance.hpp"
+#include "lt/scene/recall.hpp"
+
+namespace dt2 {
+
+constexpr std::size_t most_validation_images = 2000;
+
+void keep_scorable(std::vector<scene>& scenes) {
+  std::erase_if(scenes, [](const scene& image) {
+    return std::ranges::none_of(image.graph.relations, [](const auto& r) { return r.predicate >= 0; }) ||
+           std::ranges::any_of(image.graph.entities, [](const auto& e) { return e.label < 0; });
+  });
+  if (scenes.size() > most_validation_images) scenes.resize(most_validation_images);
+}
+
+bool can_choose_balance(std::span<const scene> scenes) {
+  std::size_t relations = 0;
+  for (const scene& image : scenes) relations += image.graph.relations.size();
+  return relations >= 100;
+}
+
+std::vector<scene> hold_out(std::vector<scene>& scenes, std::uint64_t seed) {
+  std::vector<scene> held;
+  for (std::size_t i = std::min(scenes.size() / 5, most_validation_images); i > 0; --i) {
+    std::swap(scenes[lt::philox({seed, 30}, i)[0] % scenes.size()], scenes.back());
+    held.push_back(std::move(scenes.back()));
+    scenes.pop_back();
+  }
+  return held;
+}
+
+double best_balance(const engine& device, const lt::scene::network_config& config, const lt::nn::state_dict& weights,
+                    const data_split& split, lt::label_t predicates) {
+  constexpr int steps = 20;
+  progress shown("Choosing the balance", steps + 1);
+  const auto network = device.load(config, weights, 2 * std::ssize(split.scenes));
+  encoded_scenes scenes(*network, config, split, split.scenes);
+  std::vector<double> f;
+  for (int i = 0; i <= steps; ++i) {
+    network->set_classifiers(lt::scene::classifiers_at(weights, static_cast<double>(i) / steps));
+    lt::scene::recall_scorer scorer(predicates, {.ks = {50}});
+    scenes.predict({.ranking = {.top = 50}},
+                   [&](const scene& truth, const lt::scene::graph& predicted) { scorer.add(truth.graph, predicted); });
+    f.push_back(scorer.report().at_k(50).f);
+    shown.tick();
+  }
+  // One rare relation moves F by a point, so each step is judged together with its neighbours.
+  std::vector<double> smooth(f.size());
+  for (int i = 0; i <= steps; ++i) {
+    for (int d = -2; d <= 2; ++d) smooth[i] += (3 - std::abs(d)) * f[std::clamp(i + d, 0, steps)];
+  }
+  return static_cast<double>(std::ranges::max_element(smooth) - smooth.begin()) / steps;
+}
+
+}  // namespace dt2

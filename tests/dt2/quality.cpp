@@ -1,0 +1,91 @@
+// Whole runs on real data and real weights. docs/results.md has the figures that they reach.
+
+#include <fmt/format.h>
+
+#include "dt2/io/hub.hpp"
+#include "dt2/io/safetensors.hpp"
+#include "lt/nn/resnet.hpp"
+#include "reference/recorded.hpp"
+#include "support.hpp"
+#include "support/backend.hpp"
+#include "support/data.hpp"
+#include "support/values.hpp"
+
+namespace lt::test::quality_suite {
+
+/// Decorates a test so that it reports itself skipped if a model cannot be downloaded.
+auto needs_model(const std::string& name) {
+  return boost::unit_test::precondition([name](boost::unit_test::test_unit_id) {
+    const std::string failure = refusal<error>([&] { dt2::fetch_weights(name); });
+    boost::test_tools::assertion_result found(failure.empty());
+    found.message() << failure;
+    return found;
+  });
+}
+
+struct runs : scratch {
+  /// The JSON of `dt2 eval` after training and predicting.
+  std::string scores(const std::string& data, const std::string& training, const std::string& prediction) const {
+    const std::string path = fmt::format("'{}'", data_path(data).string());
+    succeed(fmt::format("train {} --out run --overwrite {}", path, training));
+    succeed(fmt::format("predict run {} --out out.jsonl {}", path, prediction));
+    return succeed(fmt::format("eval {} out.jsonl --json", path));
+  }
+};
+
+/// What record.py keeps of timm's features.
+std::vector<double> pooled_features(const std::string& name, nn::resnet_config config) {
+  nn::parameters<float, conv_backend> all;
+  nn::resnet<float, conv_backend> resnet(all, "", config, {2, 75, 75, 3});
+  all.load(dt2::read_safetensors(dt2::fetch_weights(name)).tensors);
+  resnet.fold();
+  const buffer<float, conv_backend> images(converted<float>(noise("photo", index_t{2} * 75 * 75 * 3)));
+  matrix<float, conv_backend> pooled(2, resnet.output_shape().channels);
+  nn::average_pool(resnet.output_shape(), resnet.forward(images.data()), pooled.view());
+  const auto values = to_host(pooled);
+  std::vector<double> sums(64);
+  for (std::size_t i = 0; i < values.size(); ++i) sums[i * 64 / values.size()] += values[i];
+  return sums;
+}
+
+BOOST_FIXTURE_TEST_SUITE(quality, runs)
+
+BOOST_AUTO_TEST_CASE(resnet18_gives_timms_features, *needs_model("timm/resnet18.a1_in1k")) {
+  BOOST_TEST(all_close(pooled_features("timm/resnet18.a1_in1k", nn::resnet18), recorded::resnet18, 1e-4));
+}
+
+BOOST_AUTO_TEST_CASE(resnet50_gives_timms_features, *needs_model("timm/resnet50.a1_in1k")) {
+  BOOST_TEST(all_close(pooled_features("timm/resnet50.a1_in1k", nn::resnet50), recorded::resnet50, 1e-4));
+}
+
+BOOST_AUTO_TEST_CASE(acbs_raises_mean_recall_in_the_demo) {
+  const std::string table = succeed("demo");
+  const auto mean_recall = [&](const std::string& row) {
+    return std::stod(table.substr(table.find(row) + row.size()));
+  };
+  BOOST_TEST(mean_recall("PredCls after ACBS") > mean_recall("PredCls before ACBS") + 5);
+  BOOST_TEST(mean_recall("SGCls   after ACBS") > mean_recall("SGCls   before ACBS") + 5);
+}
+
+BOOST_AUTO_TEST_CASE(the_papers_recipe_doubles_mean_recall_on_vrd, *needs_data("vrd")) {
+  const double plain = json_number(scores("vrd", "--backbone none --recipe paper --sampling srs", ""), "mR@50");
+  const double balanced = json_number(scores("vrd", "--backbone none --recipe paper", ""), "mR@50");
+  BOOST_TEST(balanced >= 23);
+  BOOST_TEST(balanced >= 2 * plain);
+}
+
+BOOST_AUTO_TEST_CASE(the_tiny_backbone_learns_robot_from_pixels, *needs_data("robot")) {
+  const std::string json = scores("robot", "--backbone tiny", "--task sgcls");
+  BOOST_TEST(json_number(json, "entity_accuracy") >= 84);
+  BOOST_TEST(json_number(json, "R@50") >= 20);
+}
+
+BOOST_AUTO_TEST_CASE(the_default_backbone_learns_robot, *needs_data("robot") * needs_model("timm/resnet18.a1_in1k")) {
+  const std::string json = scores("robot", "", "--task sgcls");
+  BOOST_TEST(json_number(json, "entity_accuracy") >= 92);
+  BOOST_TEST(json_number(json, "R@50") >= 24);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace lt::test::quality_suite
