@@ -1,5 +1,6 @@
 """DT2's training beside the faster of eager and compiled PyTorch. train.cpp describes the work."""
 
+import math
 import os
 import subprocess
 from collections.abc import Callable, Iterator
@@ -94,10 +95,14 @@ def cases(programs: Path, only: str) -> Iterator[Comparison]:
                 continue
             torch.set_num_threads(threads)
             torch.compiler.reset()
-            peers = {}
-            for peer, compiled in (("PyTorch eager", False), ("PyTorch compiled", True)):
-                step = stage2(compiled) if stage == "stage2" else stage1(backbone, precision == "bf16", compiled)
-                peers[peer] = time_call(step, 0.3)
+            steps = {
+                peer: stage2(compiled) if stage == "stage2" else stage1(backbone, precision == "bf16", compiled)
+                for peer, compiled in (("PyTorch eager", False), ("PyTorch compiled", True))
+            }
+            # The sides take turns, so that a slow spell of the machine does not fall on one of them.
+            ours, peers = math.inf, dict.fromkeys(steps, math.inf)
+            for _ in range(2 if pixels else 4):
+                peers = {peer: min(peers[peer], time_call(step, 0.1)) for peer, step in steps.items()}
+                ours = min(ours, time_program(program, f"^{listed}$", threads, 0.1)[name])
             fastest = min(peers, key=peers.__getitem__)
-            ours = time_program(program, f"^{listed}$", threads, 0.3)[name]
             yield Comparison(case, fastest, ours, peers[fastest], 1.3 if pixels else 3)

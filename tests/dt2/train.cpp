@@ -82,7 +82,8 @@ BOOST_AUTO_TEST_CASE(three_images_in_one_file_train_and_the_model_alone_predicts
   const std::string all = dt2::read_file(folder / "data/train.jsonl");
   put("data/three.jsonl", all.substr(0, all.find('\n', all.find('\n', all.find('\n') + 1) + 1)));
   for (const std::string recipe : {"default", "paper"}) {
-    succeed("train data/three.jsonl --out run --overwrite --backbone tiny --crop-size 8 --recipe " + recipe + quick);
+    succeed(fmt::format("train data/three.jsonl --out run --overwrite --backbone tiny --crop-size 8 --recipe {}{}",
+                        recipe, quick));
   }
   fs::rename(folder / "run/model.safetensors", folder / "alone");
   succeed("predict alone data/three.jsonl --task sgcls --out out.jsonl");
@@ -215,8 +216,8 @@ BOOST_AUTO_TEST_CASE(frozen_features_of_any_scale_stand_in_for_the_backbone) {
     }
   }
   const std::size_t count = rows.size() / 12;
-  std::vector<double> columns;
-  for (std::size_t i = 0; i < rows.size(); ++i) columns.push_back(rows[i % count * 12 + i / count]);
+  std::vector<double> columns(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) columns[i] = rows[i % count * 12 + i / count];
   const std::string shape = fmt::format("{}, 12", count);
   const std::string file = npy("<f8", shape, rows);
   put("features/train.npy", file);
@@ -261,7 +262,7 @@ BOOST_AUTO_TEST_CASE(ablate_gives_what_separate_runs_give) {
   const std::string settings = "--backbone tiny --crop-size 8";
   const std::string json = succeed("ablate data --out runs --seed 4 --seeds 2 --json " + settings + quick);
   for (const std::string scheme : {"predicate-cbs", "single-stage-cbs"}) {
-    const std::string alone = model_bytes(settings + " --seed 5 --sampling " + scheme);
+    const std::string alone = model_bytes(fmt::format("{} --seed 5 --sampling {}", settings, scheme));
     BOOST_TEST((dt2::read_file(folder / "runs" / (scheme + "-5") / "model.safetensors") == alone));
   }
   const double recall = json_number(succeed("eval data runs/srs-4/predictions.jsonl --json"), "mR@20");

@@ -257,8 +257,8 @@ BOOST_AUTO_TEST_CASE(crops_are_pillows) {
   // Image.resize((3, 3), BILINEAR, box) on 9 x 7 floating-point pixels, rounded.
   BOOST_TEST(cropped(grey, 9, {0.5F, 0, 9, 6.5F, 0}, 3) ==
              (std::vector<std::uint8_t>{74, 108, 77, 116, 127, 120, 109, 134, 129}));
-  BOOST_TEST(cropped(grey, 9, {2, 3, 4, 4.5F, 0}, 3) ==
-             (std::vector<std::uint8_t>{95, 131, 167, 103, 114, 125, 152, 106, 60}));
+  BOOST_TEST(cropped(grey, 9, {2.1F, 3, 4, 4.6F, 0}, 3) ==
+             (std::vector<std::uint8_t>{98, 132, 167, 113, 112, 120, 166, 98, 51}));
   BOOST_TEST(cropped(grey, 9, {-5, -5, 20, 20, 0}, 3) == cropped(grey, 9, {0, 0, 9, 7, 0}, 3));
   BOOST_TEST(cropped(grey, 9, {30, 30, 40, 30, 0}, 2) == std::vector<std::uint8_t>(4, grey.back()));
 }

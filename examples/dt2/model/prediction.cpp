@@ -10,6 +10,7 @@ namespace {
 
 std::vector<entity_pair> annotated_pairs(const lt::scene::graph& input) {
   std::vector<entity_pair> pairs;
+  pairs.reserve(input.relations.size());
   for (const auto& r : input.relations) pairs.emplace_back(r.subject, r.object);
   std::ranges::sort(pairs);
   pairs.erase(std::ranges::unique(pairs).begin(), pairs.end());

@@ -20,8 +20,7 @@ void use_default_settings(recipe& plan, const lt::scene::scene_table& table, boo
   t.batch = has_encoder ? 64 : 256;
   t.learning_rate = has_encoder ? 2e-3 : 5e-3;
   t.weight_decay = 0.05;
-  t.box_jitter = 0.2;
-  t.light_jitter = 0.4;
+  t.jitter = {.box = 0.25, .light = 0.5, .skew = 0.25, .erase = 0.6};
   t.min_predicate_count = 1;
   const index_t steps = lt::divide_up(t.whole_images ? table.entities() : table.relations(), t.batch);
   const index_t usual_epochs = plan.weights.empty() ? 16 : 8;
@@ -87,6 +86,7 @@ void recipe::describe(model& trained) const {
   trained.crop_size = crop_size;
   trained.geometry = paper ? lt::scene::geometry_kind::paper : lt::scene::geometry_kind::rich;
   trained.relatedness = !paper;
+
   trained.balance = balance.value_or(1);
   trained.training = {{"recipe", paper ? "paper" : "default"},
                       {"sampling", sampling_name(training.sampling)},

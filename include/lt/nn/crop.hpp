@@ -4,7 +4,7 @@
 
 #include "lt/core/backend.hpp"
 #include "lt/core/bf16.hpp"
-#include "lt/core/random.hpp"
+#include "lt/nn/augmentation.hpp"
 
 namespace lt::nn {
 
@@ -20,13 +20,6 @@ struct image_view {
 struct crop_request {
   float x1, y1, x2, y2;
   index_t place;
-};
-
-/// Random changes to each crop of a training batch, uniform within these limits. The default changes nothing.
-struct augmentation {
-  double box = 0;    ///< Width and height change by up to this share, and the centre moves by half of it.
-  double light = 0;  ///< Brightness changes by up to this share, and black moves by a quarter of it.
-  random_key key;
 };
 
 inline namespace LT_TARGET {
@@ -82,7 +75,7 @@ struct crop {
   }
 };
 
-/// One line of an image. Output pixel x reads the crop at `origin + step * x`, between two of its pixels.
+/// One line of an image. It reads its crop through an affine map, between four pixels.
 template <class T>
 struct standardise {
   using real = real_t<T>;
@@ -97,10 +90,10 @@ struct standardise {
     real share;  ///< Of `high`.
   };
 
-  LT_HD sample at(index_t place, real zoom, real shift) const {
+  /// The pixels on both sides of a place, counted from the centre. Past the edge, the edge repeats.
+  LT_HD sample around(real place) const {
     const auto last = static_cast<real>(size - 1);
-    const real x =
-        math::min(math::max(last / 2 + (static_cast<real>(place) - last / 2) * zoom + shift * last, 0), last);
+    const real x = math::min(math::max(last / 2 + place, 0), last);
     const auto low = static_cast<index_t>(x);
     return {low, low + 1 < size ? low + 1 : low, x - static_cast<real>(low)};
   }
@@ -109,26 +102,41 @@ struct standardise {
     constexpr array<real, 3> mean{{real(0.485), real(0.456), real(0.406)}};
     constexpr array<real, 3> deviation{{real(0.229), real(0.224), real(0.225)}};
     const auto words = philox(jitter.key, line / size);
-    const auto random = [&](int i, double spread) {
-      const auto half = static_cast<real>((words[i / 2] >> (i % 2 * 16)) & 0xffffU);
-      return static_cast<real>(spread) * (half / 32768 - 1);
+    int used = 0;
+    const auto random = [&](double spread) {
+      const auto byte = static_cast<real>((words[used / 4] >> (used % 4 * 8)) & 255U);
+      ++used;
+      return static_cast<real>(spread) * (byte / real(127.5) - 1);
     };
-    const real x_zoom = 1 + random(0, jitter.box);
-    const real x_shift = random(1, jitter.box / 2);
-    const sample y = at(line % size, 1 + random(2, jitter.box), random(3, jitter.box / 2));
-    const real gain = (1 + random(4, jitter.light)) / 255;
-    const real offset = random(5, jitter.light / 4);
-    const std::uint8_t* const upper = crops + 3 * size * (rows[line / size] * size + y.low);
-    const std::uint8_t* const lower = upper + 3 * size * (y.high - y.low);
+    struct axis {
+      real zoom, skew, shift, hole, hole_radius;
+    };
+    const auto extent = static_cast<double>(size);
+    const auto random_axis = [&] {
+      return axis{1 + random(jitter.box), random(jitter.skew), random(jitter.box * extent / 2), random(extent / 2),
+                  random(jitter.erase * extent / 2)};
+    };
+    const axis across = random_axis();
+    const axis down = random_axis();
+    const real gain = (1 + random(jitter.light)) / 255;
+    const real offset = random(jitter.light / 4);
+
+    const std::uint8_t* const crop = crops + 3 * size * size * rows[line / size];
     const auto mix = [](real a, real b, real share) { return a + (b - a) * share; };
+    const real centre = static_cast<real>(size - 1) / 2;
+    const real v = static_cast<real>(line % size) - centre;
     for (index_t place = 0; place < size; ++place) {
-      const sample x = at(place, x_zoom, x_shift);
+      const real u = static_cast<real>(place) - centre;
+      const bool erased =
+          math::abs(u - across.hole) < across.hole_radius && math::abs(v - down.hole) < math::abs(down.hole_radius);
+      const sample x = around(u * across.zoom + v * across.skew + across.shift);
+      const sample y = around(v * down.zoom + u * down.skew + down.shift);
       for (int c = 0; c < 3; ++c) {
-        const auto along = [&](const std::uint8_t* row) {
-          return mix(row[3 * x.low + c], row[3 * x.high + c], x.share);
+        const auto along = [&](index_t row) {
+          return mix(crop[3 * (row * size + x.low) + c], crop[3 * (row * size + x.high) + c], x.share);
         };
-        const real value = mix(along(upper), along(lower), y.share) * gain + offset;
-        images[3 * (size * line + place) + c] = static_cast<T>((value - mean[c]) * (1 / deviation[c]));
+        const real value = mix(along(y.low), along(y.high), y.share) * gain + offset;
+        images[3 * (size * line + place) + c] = static_cast<T>(erased ? 0 : (value - mean[c]) * (1 / deviation[c]));
       }
     }
   }

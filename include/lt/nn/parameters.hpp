@@ -100,6 +100,7 @@ class parameters {
 
   std::vector<std::string> names() const {
     std::vector<std::string> result;
+    result.reserve(entries_.size());
     for (const auto& [name, place] : entries_) result.push_back(name);
     return result;
   }

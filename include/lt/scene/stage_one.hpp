@@ -35,10 +35,8 @@ class stage_one {
   void step() {
     const batch& next = batches_.next();
     network_.set_batch(next);
-    if (inputs_ != nullptr) {
-      inputs_->load(next.rows, network_.images(),
-                    {options_.box_jitter, options_.light_jitter, split({options_.seed, 22}, step_)});
-    }
+    options_.jitter.key = split({options_.seed, 22}, step_);
+    if (inputs_ != nullptr) inputs_->load(next.rows, network_.images(), options_.jitter);
     network_.forward();
     network_.backward(meter_);
     optimiser_.set_learning_rate(learning_rate());

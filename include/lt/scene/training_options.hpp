@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "lt/core/config.hpp"
+#include "lt/nn/augmentation.hpp"
 
 namespace lt::scene {
 
@@ -32,8 +32,8 @@ struct training_options {
   double learning_rate = 1e-3;
 
   double weight_decay = 0;
-  double box_jitter = 0;  ///< See nn::augmentation.
-  double light_jitter = 0;
+  nn::augmentation jitter;  ///< Its key is ignored: each step has its own.
+
   bool cosine = false;  ///< A short warm-up and a cosine decay, in place of halving after each quarter of the epochs.
 
   index_t rounds = 20;  ///< Of stage 2. Its learning rate halves after each quarter of them.

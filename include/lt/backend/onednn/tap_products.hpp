@@ -77,10 +77,7 @@ class tap_products {
  public:
   /// It prepares `backward_weights`, and with `all_passes` the other two.
   tap_products(conv_shape shape, conv_options options, bool all_passes)
-      : shape_(shape),
-        links_(shape),
-        accumulate_(options.accumulate),
-        pointwise_(shape.kernel == 1 && shape.stride == 1) {
+      : shape_(shape), links_(shape), accumulate_(options.accumulate), pointwise_(is_pointwise(shape)) {
     const index_t channels = shape.input.channels;
     for (index_t tap = 0; tap < links_.taps(); ++tap) {
       const index_t rows = links_.count(tap) * shape.input.batch;
@@ -132,6 +129,8 @@ class tap_products {
   }
 
  private:
+  static bool is_pointwise(conv_shape shape) { return shape.kernel == 1 && shape.stride == 1; }
+
   /// A row for each image and each of a tap's links, holding that end's pixel.
   const T* collect(const tap_links::side& end, const T* values, index_t tap, use memory) const {
     const index_t pixels = std::ssize(end.links_of);
@@ -155,7 +154,7 @@ class tap_products {
              const tap_links::side& target, T* to, bool accumulate) const {
     const index_t batch = shape_.input.batch;
     const index_t width = target.channels;
-    float* const terms = scratch<float>(use::output, links_.first.back() * batch * width);
+    auto* const terms = scratch<float>(use::output, links_.first.back() * batch * width);
     auto multiply = products.begin();
     for (index_t tap = 0; tap < links_.taps(); ++tap) {
       if (links_.count(tap) == 0) continue;
