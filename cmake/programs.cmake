@@ -28,6 +28,11 @@ if(LT_SANITIZE)
     "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${LT_SANITIZE};-fno-sanitize-recover=all>")
   target_link_options(lt_program INTERFACE -fsanitize=${LT_SANITIZE})
 endif()
+if(LT_SANITIZE MATCHES thread)  # Archer tells the sanitizer how OpenMP synchronises.
+  find_library(LT_ARCHER_LIBRARY archer_static REQUIRED)
+  # As an option it comes before libomp, whose own ompt_start_tool would otherwise win.
+  target_link_options(lt_program INTERFACE LINKER:--whole-archive,${LT_ARCHER_LIBRARY},--no-whole-archive)
+endif()
 if(LT_ONEDNN AND TARGET lt::onednn)
   target_link_libraries(lt_program INTERFACE lt::onednn)
   target_compile_definitions(lt_program INTERFACE LT_WITH_ONEDNN)

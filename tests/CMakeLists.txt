@@ -10,7 +10,7 @@ function(lt_add_tests name)
   target_link_libraries(${name} PRIVATE lt_test_main)
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
   add_test(NAME ${name} COMMAND ${name} --report_level=short --log_level=warning --color_output=no)
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT TSAN_OPTIONS=ignore_noninstrumented_modules=1)
 endfunction()
 
 file(GLOB suite CONFIGURE_DEPENDS suite/*.cpp)  # Runs over every backend.
