@@ -81,7 +81,7 @@ class class_index {
  private:
   using builder = std::conditional_t<std::same_as<B, host>, B, serial>;
 
-  void keep(std::string_view who, buffer<std::uint32_t, builder> rows, std::span<const std::uint32_t> starts,
+  void keep(std::string_view who, buffer<std::uint32_t, builder>&& rows, std::span<const std::uint32_t> starts,
             index_t min_count) {
     require(starts.front() < starts.back(), who, ": every row is labelled -1, to be ignored");
     for (std::size_t c = 0; c + 1 < starts.size(); ++c) {
