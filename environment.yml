@@ -16,6 +16,8 @@ dependencies:
   - openblas=0.3.*=openmp*
   # lt::dnnl
   - onednn=3.13.*=omp*
+  # lt::mpi
+  - openmpi=5
   # The trainer
   - simdjson=4
   - cli11=2
@@ -28,6 +30,11 @@ dependencies:
   - libexif=0.6
   - libcurl=8
   - libutf8proc=2
+  - pcre2=10
+  - xxhash=0.8
+  - highfive=3
+  - hdf5=*=nompi*
+  - onnxruntime-cpp=1.*=*cpu*
   # Tests and benchmarks
   - libboost-devel=1.91
   - benchmark=1.9

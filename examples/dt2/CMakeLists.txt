@@ -32,10 +32,12 @@ if(lt_with_cuda)
   set_source_files_properties(engine/host.cpp PROPERTIES COMPILE_DEFINITIONS DT2_WITH_CUDA)
 endif()
 
-add_executable(dt2 main.cpp)
+file(GLOB cli CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(dt2 main.cpp ${cli})
 target_compile_definitions(dt2 PRIVATE DT2_VERSION="${PROJECT_VERSION}")
 target_link_libraries(dt2 PRIVATE dt2_core CLI11::CLI11)
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)  # Optimising CLI11 only slows the build.
+set_target_properties(dt2 PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(dt2 PRIVATE -O0)  # Optimising CLI11 only slows the build.
 if(LT_INSTALL)
   install(TARGETS dt2)
 endif()

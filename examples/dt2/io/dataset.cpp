@@ -77,6 +77,7 @@ void require_declared(const data_split& split, const vocabulary& names, const vo
     };
     for (const auto& e : image.graph.entities) check("label", e.label, names.entities, declared.entities);
     for (const auto& r : image.graph.relations) check("predicate", r.predicate, names.predicates, declared.predicates);
+    for (const auto& s : image.graph.shares) check("predicate", s.predicate, names.predicates, declared.predicates);
   }
 }
 
@@ -185,6 +186,7 @@ void relabel(std::vector<scene>& scenes, const vocabulary& from, vocabulary& to)
   for (scene& image : scenes) {
     for (auto& entity : image.graph.entities) move(entity.label, from.entities, to.entities);
     for (auto& relation : image.graph.relations) move(relation.predicate, from.predicates, to.predicates);
+    for (auto& share : image.graph.shares) move(share.predicate, from.predicates, to.predicates);
   }
 }
 

@@ -45,17 +45,31 @@ lt::scene::entity read_entity(json::value v, name_table& names) {
           read_score(score)};
 }
 
+void read_distribution(json::value v, name_table& names, lt::scene::graph& graph) {
+  double total = 0;
+  for (const auto [name, value] : json::object(v, "\"distribution\"")) {
+    const double probability = json::number(value, "a probability");
+    if (name.empty() || probability < 0 || probability > 1) {
+      json::fail("\"distribution\" gives ", json_quote(name), " a probability of ", probability);
+    }
+    graph.shares.push_back({static_cast<std::int32_t>(graph.relations.size()), names.add(name), probability});
+    total += probability;
+  }
+  if (total == 0 || total > 1.05) json::fail("the probabilities of \"distribution\" add up to ", total, ", not 1");
+}
+
 void read_relation(json::value v, name_table& names, lt::scene::graph& graph) {
   std::int64_t ends[2] = {};
   lt::scene::relation relation;
   json::at([&] { return fmt::format("relation {}", graph.relations.size()); },
            [&] {
-             const auto [subject, object, predicate, score] =
-                 json::members(v, {"subject", "object", "predicate", "score"}, 3);
+             const auto [subject, object, predicate, score, distribution] =
+                 json::members(v, {"subject", "object", "predicate", "score", "distribution"}, 3);
              ends[0] = json::integer(subject.content, "\"subject\", a position among the entities,");
              ends[1] = json::integer(object.content, "\"object\", a position among the entities,");
              relation = {static_cast<std::int32_t>(ends[0]), read_label(predicate, "\"predicate\"", names),
                          static_cast<std::int32_t>(ends[1]), read_score(score)};
+             if (distribution.given()) read_distribution(distribution.content, names, graph);
            });
   const auto count = std::ssize(graph.entities);
   for (const std::int64_t end : ends) {
@@ -82,6 +96,7 @@ void read_scene(json::value root, vocabulary& names, scene& out) {
   lt::scene::graph& graph = out.graph;
   graph.entities.clear();
   graph.relations.clear();
+  graph.shares.clear();
   const auto entity_list = json::list(entities.content, "\"entities\"");
   check_entity_count(entity_list.size());
   graph.entities.reserve(entity_list.size());
@@ -168,6 +183,7 @@ void scene_writer::write(const scene& image) {
     close_with_score(entity.score);
   }
   fmt::format_to(out, "],\"relations\":[");
+  auto share = image.graph.shares.begin();
   for (const lt::scene::relation& relation : image.graph.relations) {
     std::string_view predicate = "null";
     if (relation.predicate != lt::scene::unlabelled) {
@@ -176,6 +192,12 @@ void scene_writer::write(const scene& image) {
     if (&relation != image.graph.relations.data()) line.push_back(',');
     fmt::format_to(out, FMT_COMPILE("{{\"subject\":{},\"predicate\":{},\"object\":{}"), relation.subject, predicate,
                    relation.object);
+    const auto first_share = share;
+    for (; share != image.graph.shares.end() && share->relation == &relation - image.graph.relations.data(); ++share) {
+      fmt::format_to(out, FMT_COMPILE("{}{}:{}"), share == first_share ? R"(,"distribution":{)" : ",",
+                     quoted_name(names_->predicates, share->predicate, quoted_predicates_), share->probability);
+    }
+    if (share != first_share) line.push_back('}');
     close_with_score(relation.score);
   }
   fmt::format_to(out, "]}}\n");

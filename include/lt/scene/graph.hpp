@@ -33,10 +33,18 @@ struct relation {
   double score = 1;  ///< Of the whole triplet.
 };
 
+/// One predicate's part of a relation whose predicate is uncertain. `relation` is a position in the graph's relations.
+struct predicate_share {
+  std::int32_t relation = 0;
+  label_t predicate = 0;
+  double probability = 0;
+};
+
 /// One image's annotations, detections or predictions. Labels and predicates are positions in a vocabulary.
 struct graph {
   std::vector<entity> entities;
   std::vector<relation> relations;
+  std::vector<predicate_share> shares;  ///< In the order of their relations. A certain relation has none.
 };
 
 }  // namespace lt::scene

@@ -1,0 +1,61 @@
+#pragma once
+
+// The command line. Each command is a function in commands/ that takes a struct of options.
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <memory>
+
+#include "dt2/engine/engine.hpp"
+#include "dt2/io/dataset.hpp"
+#include "dt2/model/prediction.hpp"
+
+namespace dt2 {
+
+/// Adds a command that calls `run` with the options that this returns, once they are parsed.
+template <class Options>
+std::pair<CLI::App&, Options&> add_command(CLI::App& app, const std::string& name, const std::string& description,
+                                           const std::string& example, void (*run)(const Options&, std::ostream&)) {
+  auto options = std::make_shared<Options>();
+  CLI::App* command = app.add_subcommand(name, description);
+  command->footer("Example: dt2 " + name + " " + example)->callback([options, run] { run(*options, std::cout); });
+  return {*command, *options};
+}
+
+/// An option that takes one of a few words, each standing for a value.
+template <class T>
+CLI::Option* add_choice(CLI::App& command, const std::string& name, T& target,
+                        const std::vector<std::pair<std::string, T>>& choices, const std::string& description) {
+  std::vector<std::string> words;
+  std::string usual;
+  for (const auto& [word, value] : choices) {
+    words.push_back(word);
+    if (value == target) usual = word;
+  }
+  const auto set = [&target, choices](const std::string& given) {
+    target = std::ranges::find(choices, given, &std::pair<std::string, T>::first)->second;
+  };
+  return command.add_option_function<std::string>(name, set, description)
+      ->check(CLI::IsMember(words))
+      ->default_str(usual);
+}
+
+/// Unlike CLI11's own ranges, it refuses NaN.
+CLI::Validator between(double least, double most);
+
+void add_data(CLI::App& command, data_location& data, const std::string& name = "DATA");
+void add_engine(CLI::App& command, engine_options& engine);
+void add_task(CLI::App& command, std::optional<task>& target, fs::path& detections, const std::string& usual);
+
+// The commands.
+void add_ablate(CLI::App& app);
+void add_combine(CLI::App& app);
+void add_convert(CLI::App& app);
+void add_demo(CLI::App& app);
+void add_eval(CLI::App& app);
+void add_label(CLI::App& app);
+void add_predict(CLI::App& app);
+void add_stats(CLI::App& app);
+void add_train(CLI::App& app);
+
+}  // namespace dt2

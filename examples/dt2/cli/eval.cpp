@@ -1,0 +1,25 @@
+#include "dt2/commands/eval.hpp"
+#include "dt2/cli/cli.hpp"
+
+namespace dt2 {
+
+void add_eval(CLI::App& app) {
+  using lt::scene::protocol;
+  auto [command, options] =
+      add_command(app, "eval", "Score predictions against a data set", "data/vrd predictions.jsonl", run_eval);
+  add_data(command, options.data);
+  command.add_option("PREDICTIONS", options.predictions, "A scene file")->required();
+  command.add_option("--split", options.split, "The split to score: by default test, or the only one");
+  add_choice(command, "--protocol", options.protocol, {{"standard", protocol::standard}, {"sgb", protocol::sgb}},
+             "An image without a predicted relation scores 0 under standard, and is left out under sgb");
+  command.add_flag("--per-class", options.per_class, "Add each predicate's recalls, and each entity label's accuracy");
+  CLI::Option* bootstrap = command.add_option("--bootstrap", options.bootstrap.resamples,
+                                              "Add 95% intervals over images, from this many resamples; 1000 will do");
+  bootstrap->check(CLI::Range(100, 100000));
+  command.add_option("--seed", options.bootstrap.seed, "Of the resamples")
+      ->check(CLI::NonNegativeNumber)
+      ->needs(bootstrap);
+  command.add_flag("--json", options.json, "Print JSON");
+}
+
+}  // namespace dt2
