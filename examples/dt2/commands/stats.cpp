@@ -61,7 +61,7 @@ lt::index_t repeats(const auto& items, const auto& identity) {
 }
 
 void summarise_scene(const scene& image, split_summary& summary) {
-  const auto& [entities, relations] = image.graph;
+  const auto& [entities, relations, shares] = image.graph;
   summary.entities += std::ssize(entities);
   summary.relations += std::ssize(relations);
   for (const auto& e : entities) {
