@@ -22,7 +22,7 @@ void use_default_settings(recipe& plan, const lt::scene::scene_table& table, boo
   t.weight_decay = 0.05;
   t.jitter = {.box = 0.25, .light = 0.5, .skew = 0.25, .erase = 0.6};
   t.min_predicate_count = 1;
-  const index_t steps = lt::divide_up(t.whole_images ? table.entities() : table.relations(), t.batch);
+  const index_t steps = lt::divide_up(t.whole_images ? table.entities() : table.expected_relations(), t.batch);
   const index_t usual_epochs = plan.weights.empty() ? 16 : 8;
   t.epochs = std::clamp<index_t>(lt::divide_up(300, steps), usual_epochs, 60);
   if (has_encoder && !t.whole_images) {  // A relation then costs seven crops: keep the crops a step, and in all.

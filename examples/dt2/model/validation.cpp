@@ -36,25 +36,32 @@ std::vector<scene> hold_out(std::vector<scene>& scenes, std::uint64_t seed) {
   return held;
 }
 
-double best_balance(const engine& device, const lt::scene::network_config& config, const lt::nn::state_dict& weights,
-                    const data_split& split, lt::label_t predicates) {
-  constexpr int steps = 20;
-  progress shown("Choosing the balance", steps + 1);
+std::vector<lt::scene::recall_report> balance_curve(const engine& device, const lt::scene::network_config& config,
+                                                    const lt::nn::state_dict& weights, const data_split& split,
+                                                    lt::label_t predicates, int steps) {
+  progress shown("Scoring each balance", steps + 1);
   const auto network = device.load(config, weights, 2 * std::ssize(split.scenes));
   encoded_scenes scenes(*network, config, split, split.scenes);
-  std::vector<double> f;
+  std::vector<lt::scene::recall_report> curve;
   for (int i = 0; i <= steps; ++i) {
     network->set_classifiers(lt::scene::classifiers_at(weights, static_cast<double>(i) / steps));
     lt::scene::recall_scorer scorer(predicates, {.ks = {50}});
     scenes.predict({.ranking = {.top = 50}},
                    [&](const scene& truth, const lt::scene::graph& predicted) { scorer.add(truth.graph, predicted); });
-    f.push_back(scorer.report().at_k(50).f);
+    curve.push_back(scorer.report());
     shown.tick();
   }
+  return curve;
+}
+
+double best_balance(const engine& device, const lt::scene::network_config& config, const lt::nn::state_dict& weights,
+                    const data_split& split, lt::label_t predicates) {
+  constexpr int steps = 20;
+  const auto curve = balance_curve(device, config, weights, split, predicates, steps);
   // One rare relation moves F by a point, so each step is judged together with its neighbours.
-  std::vector<double> smooth(f.size());
+  std::vector<double> smooth(curve.size());
   for (int i = 0; i <= steps; ++i) {
-    for (int d = -2; d <= 2; ++d) smooth[i] += (3 - std::abs(d)) * f[std::clamp(i + d, 0, steps)];
+    for (int d = -2; d <= 2; ++d) smooth[i] += (3 - std::abs(d)) * curve[std::clamp(i + d, 0, steps)].at_k(50).f;
   }
   return static_cast<double>(std::ranges::max_element(smooth) - smooth.begin()) / steps;
 }

@@ -5,6 +5,7 @@
 
 #include "dt2/engine/engine.hpp"
 #include "dt2/io/dataset.hpp"
+#include "lt/scene/recall_report.hpp"
 
 namespace dt2 {
 
@@ -20,8 +21,13 @@ bool can_choose_balance(std::span<const scene> scenes);
 /// Moves a seeded fifth of the scenes, and at most 2,000, to the result.
 std::vector<scene> hold_out(std::vector<scene>& scenes, std::uint64_t seed);
 
-/// The balance, in steps of 0.05, around which PredCls has the best F@50 on a split. Its labels are positions in a
-/// vocabulary that starts with the model's, and has `predicates` predicates.
+/// PredCls at K = 50 on a split, at `steps` + 1 even balances from 0 to 1. Its labels are positions in a vocabulary
+/// that starts with the model's, and has `predicates` predicates.
+std::vector<lt::scene::recall_report> balance_curve(const engine& device, const lt::scene::network_config& config,
+                                                    const lt::nn::state_dict& weights, const data_split& split,
+                                                    lt::label_t predicates, int steps);
+
+/// The balance, in steps of 0.05, around which PredCls has the best F@50 on such a split.
 double best_balance(const engine& device, const lt::scene::network_config& config, const lt::nn::state_dict& weights,
                     const data_split& split, lt::label_t predicates);
 

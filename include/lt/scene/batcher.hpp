@@ -7,7 +7,9 @@
 #include "lt/backend/host.hpp"
 #include "lt/sample/balanced.hpp"
 #include "lt/sample/uniform.hpp"
+#include "lt/sample/weighted.hpp"
 #include "lt/scene/batch.hpp"
+#include "lt/scene/training_options.hpp"
 
 namespace lt::scene {
 
@@ -29,6 +31,7 @@ struct batcher_options {
 inline namespace LT_TARGET {
 
 /// The stream of stage 1's batches. All have one shape, and the stream depends on the table and the options alone.
+/// A relation appears in proportion to its weight.
 class batcher {
  public:
   /// `table` must outlive it. @throws lt::value_error if it has no relation, or the size is below 2.
@@ -44,15 +47,20 @@ class batcher {
       uniform_.emplace(std::ssize(images_), uniform_options{options.seed, 11});
       return;
     }
-    per_epoch_ = table.relations();
+    per_epoch_ = table.expected_relations();
     drawn_.resize(options.size);
     if (options.kind == batching::relations) {
       uniform_.emplace(table.relations(), uniform_options{options.seed, 11});
       return;
     }
-    by_predicate_.emplace(table.predicates, class_balanced_options{options.seed, 11});
+    by_predicate_.emplace(table.balanced_weights(), weighted_options{options.seed, 11});
     if (options.entity_loss) by_class_.emplace(table.labels, class_balanced_options{options.seed, 12});
   }
+
+  /// The batches that these options ask for.
+  batcher(const scene_table& table, const network_config& config, const training_options& options)
+      : batcher(table, {options.seed, kind_of(options), options.batch, config.relatedness ? options.unannotated : 0,
+                        config.has_encoder()}) {}
 
   index_t steps_per_epoch() const { return divide_up(per_epoch_, options_.size); }
 
@@ -69,13 +77,18 @@ class batcher {
   }
 
  private:
+  static batching kind_of(const training_options& options) {
+    if (options.sampling == sampling::single_stage_cbs) return batching::balanced;
+    return options.whole_images ? batching::images : batching::relations;
+  }
+
   static batch shape(const scene_table& table, const batcher_options& options) {
     require(table.relations() > 0, "training needs at least one relation with a predicate");
     require(options.size >= 2 && options.unannotated >= 0, "a batch needs a size of at least 2, not ", options.size);
     if (options.kind == batching::images) {
       // Pairs are cheap beside crops, so leave enough room that the crops usually run out first.
       const index_t annotated =
-          std::max(options.size, divide_up(2 * options.size * table.relations(), table.entities()));
+          std::max(options.size, divide_up(2 * options.size * table.expected_relations(), table.entities()));
       return {options.size, {options.size}, annotated, annotated * options.unannotated};
     }
     const index_t pairs = options.size * (1 + options.unannotated);
@@ -99,10 +112,25 @@ class batcher {
     return subject == object ? ignored : 0;
   }
 
+  /// Whether a relation counts on this visit.
+  bool counts(index_t relation) {
+    return table_->weights[relation] >= 1 || random_unit(key_, position_++) < table_->weights[relation];
+  }
+
+  void draw_relations() {
+    if (by_predicate_) return by_predicate_->fill(drawn_);
+    for (index_t kept = 0; kept < options_.size;) {
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
+      uniform_->fill(vector_view<index_t>{drawn_.data() + kept, options_.size - kept});
+      kept =
+          std::remove_if(drawn_.begin() + kept, drawn_.end(), [&](index_t r) { return !counts(r); }) - drawn_.begin();
+    }
+  }
+
   void fill_from_relations() {
     const scene_table& table = *table_;
     const index_t pairs = batch_.pairs();
-    uniform_ ? uniform_->fill(drawn_) : by_predicate_->fill(drawn_);  // NOLINT(bugprone-unchecked-optional-access)
+    draw_relations();
     for (index_t pair = 0; pair < pairs; ++pair) {
       const index_t relation = drawn_[pair % options_.size];
       const bool annotated = pair < options_.size;
@@ -139,7 +167,9 @@ class batcher {
       if (relation_ == relations_end_ && entity_ == entities_end_) next_image();
       const index_t room = batch_.entities() - entities;
       if (pairs == batch_.annotated()) break;
-      if (relation_ < relations_end_) {
+      if (relation_ < relations_end_ && !counts(relation_)) {
+        ++relation_;
+      } else if (relation_ < relations_end_) {
         const index_t subject = table.ends[2 * relation_];
         const index_t object = table.ends[2 * relation_ + 1];
         if (index_t{slot_of_[subject] < 0} + index_t{slot_of_[object] < 0} > room) break;
@@ -193,7 +223,8 @@ class batcher {
   std::uint64_t position_ = 0;
   index_t per_epoch_ = 0;
   std::optional<uniform_sampler<>> uniform_;
-  std::optional<class_balanced_sampler<>> by_predicate_, by_class_;
+  std::optional<weighted_sampler<>> by_predicate_;
+  std::optional<class_balanced_sampler<>> by_class_;
   std::vector<index_t> drawn_, images_, slot_of_;
   index_t relation_ = 0, relations_end_ = 0, entity_ = 0, entities_end_ = 0;
 };

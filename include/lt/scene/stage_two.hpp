@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "lt/sample/weighted.hpp"
 #include "lt/scene/balance.hpp"
 #include "lt/scene/predictor.hpp"
 #include "lt/scene/training_options.hpp"
@@ -42,10 +43,16 @@ void stage_two(const network_config& config, const scene_table& table, const mat
                               .halve_every = divide_up(options.rounds, 4),
                               .on_round = std::move(on_round)};
   const labelled<float, B> relations(relation_features, table.predicates, config.predicates);
-  if (!config.has_encoder()) return store_balanced(p_steps(relations, settings), "predicate", weights);
-  const auto heads = acbs(relations, labelled<float, B>(semantic, table.labels, config.classes), table.ends, settings);
-  store_balanced(heads.predicate, "predicate", weights);
-  store_balanced(scheme == sampling::predicate_cbs ? heads.teacher : heads.entity, "entity", weights);
+  const auto train = [&](auto parts) {
+    if (!config.has_encoder())
+      return store_balanced(p_steps(relations, settings, std::move(parts)), "predicate", weights);
+    const labelled<float, B> entities(semantic, table.labels, config.classes);
+    const auto heads = acbs(relations, entities, table.ends, settings, std::move(parts));
+    store_balanced(heads.predicate, "predicate", weights);
+    store_balanced(scheme == sampling::predicate_cbs ? heads.teacher : heads.entity, "entity", weights);
+  };
+  if (!table.uncertain()) return train(acbs_parts{});
+  train(acbs_parts{.predicate_sampler = weighted_sampler<B>(table.balanced_weights(), {options.seed})});
 }
 
 }  // namespace lt::scene::inline LT_TARGET

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <span>
 #include <vector>
 
 #include "lt/core/error.hpp"
@@ -25,12 +28,31 @@ struct scene_table {
 
   std::vector<label_t> predicates;  ///< Of each relation.
   std::vector<index_t> ends;        ///< The subject's and the object's entity row, for each relation.
+  std::vector<float> weights;       ///< Of each relation: 1, or the probability of that predicate.
 
   index_t images() const { return std::ssize(first_entity) - 1; }
   index_t entities() const { return std::ssize(labels); }
   index_t relations() const { return std::ssize(predicates); }
 
-  /// Appends an image, less its relations that have no predicate.
+  /// Whether some relation has a weight under 1.
+  bool uncertain() const {
+    return std::ranges::any_of(weights, [](float weight) { return weight < 1; });
+  }
+
+  /// The number of relations, counting each by its weight; at least 1 if there is any.
+  index_t expected_relations() const { return std::lround(std::reduce(weights.begin(), weights.end(), 0.0)); }
+
+  /// For each relation, its part of the weight of its predicate: draws by these are even over predicates.
+  std::vector<double> balanced_weights() const {
+    std::vector<double> totals(std::ranges::max(predicates) + 1);
+    for (index_t r = 0; r < relations(); ++r) totals[predicates[r]] += weights[r];
+    std::vector<double> parts(relations());
+    for (index_t r = 0; r < relations(); ++r) parts[r] = weights[r] / totals[predicates[r]];
+    return parts;
+  }
+
+  /// Appends an image, less its relations that have no predicate. A relation with shares becomes a relation for each,
+  /// unless its own predicate is not the likeliest of them: it was then corrected, and is certain.
   /// @throws lt::value_error if a relation names an entity that the graph lacks.
   void add(const graph& image) {
     const index_t first = entities();
@@ -51,13 +73,31 @@ struct scene_table {
       boxes.push_back({f(e.bounds.x1), f(e.bounds.y1), f(e.bounds.x2), f(e.bounds.y2), f(width), f(height)});
       image_of.push_back(images());
     }
-    for (const relation& r : image.relations) {
-      if (r.predicate == unlabelled) continue;
-      predicates.push_back(r.predicate);
-      ends.insert(ends.end(), {first + r.subject, first + r.object});
+    for (std::int32_t i = 0; i < std::ssize(image.relations); ++i) {
+      add(image.relations[i], first, std::ranges::equal_range(image.shares, i, {}, &predicate_share::relation));
     }
     first_entity.push_back(entities());
     first_relation.push_back(relations());
+  }
+
+ private:
+  void add(const relation& r, index_t first, std::span<const predicate_share> shares) {
+    const auto append = [&](label_t predicate, double weight) {
+      if (predicate == unlabelled || static_cast<float>(weight) == 0) return;
+      predicates.push_back(predicate);
+      ends.insert(ends.end(), {first + r.subject, first + r.object});
+      weights.push_back(static_cast<float>(weight));
+    };
+    double total = 0;
+    double largest = 0;
+    double own = 0;
+    for (const predicate_share& share : shares) {
+      total += share.probability;
+      largest = std::max(largest, share.probability);
+      if (share.predicate == r.predicate) own = share.probability;
+    }
+    if (total == 0 || (r.predicate != unlabelled && own < largest)) return append(r.predicate, 1);
+    for (const predicate_share& share : shares) append(share.predicate, share.probability / total);
   }
 };
 
