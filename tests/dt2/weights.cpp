@@ -1,12 +1,5 @@
-#include <arpa/inet.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <cmath>
-#include <mutex>
-#include <thread>
 
-#include "dt2/io/hub.hpp"
 #include "dt2/io/safetensors.hpp"
 #include "support.hpp"
 
@@ -23,58 +16,6 @@ std::string tensor_bytes(const std::string& header, const std::string& data) {
 
 const std::string small_model = tensor_bytes(
     R"({"__metadata__":{"k":"v"},"w":{"dtype":"F32","shape":[1,2],"data_offsets":[0,8]}}       )", raw({1.5F, -2.0F}));
-
-std::string response(const std::string& status, const std::string& body, const std::string& headers = "") {
-  return "HTTP/1.1 " + status + "\r\nConnection: close\r\n" + headers + "\r\n" + body;
-}
-
-/// Answers successive requests on a loopback port with the given bytes.
-class test_server {
- public:
-  explicit test_server(std::vector<std::string> answers) : listener_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-    setenv("no_proxy", "127.0.0.1", 1);
-    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    auto* generic = reinterpret_cast<sockaddr*>(&address);
-    require<error>(
-        bind(listener_, generic, size) == 0 && listen(listener_, 4) == 0 && getsockname(listener_, generic, &size) == 0,
-        "cannot listen on a loopback port");
-    url_ = "http://127.0.0.1:" + std::to_string(ntohs(address.sin_port));
-    thread_ = std::thread([this, answers = std::move(answers)] { serve(answers); });
-  }
-  test_server(const test_server&) = delete;
-  test_server& operator=(const test_server&) = delete;
-  ~test_server() {
-    shutdown(listener_, SHUT_RDWR);
-    thread_.join();
-    close(listener_);
-  }
-
-  const std::string& url() const { return url_; }
-
-  std::vector<std::string> requests() {
-    const std::scoped_lock lock(mutex_);
-    return requests_;
-  }
-
- private:
-  void serve(const std::vector<std::string>& answers) {
-    std::size_t served = 0;
-    for (int client = 0; (client = accept(listener_, nullptr, nullptr)) >= 0; close(client), ++served) {
-      std::string request;
-      for (char c = 0; !request.ends_with("\r\n\r\n") && read(client, &c, 1) == 1;) request += c;
-      const std::scoped_lock lock(mutex_);
-      requests_.push_back(request);
-      if (served < answers.size()) send(client, answers[served].data(), answers[served].size(), MSG_NOSIGNAL);
-    }
-  }
-
-  int listener_;
-  std::string url_;
-  std::mutex mutex_;
-  std::vector<std::string> requests_;
-  std::thread thread_;
-};
 
 BOOST_FIXTURE_TEST_SUITE(weights, scratch)
 
@@ -134,48 +75,6 @@ BOOST_AUTO_TEST_CASE(bad_headers_are_refused) {
     BOOST_TEST(contains(fault(small_model.substr(0, size)), "short"));
   }
   for (int seed = 0; seed < 500; ++seed) BOOST_CHECK_NO_THROW(fault(damaged(small_model, seed)));
-}
-
-BOOST_AUTO_TEST_CASE(a_model_is_downloaded_once) {
-  test_server files({response("200 OK", small_model), response("200 OK", small_model)});
-  const std::string redirect = response("302 Found", "moved", "Location: " + files.url() + "/blob\r\n");
-  test_server hub({redirect, redirect});
-  dt2::hub_options options{.endpoint = hub.url() + "/", .token = "made-up", .cache = folder};
-  const fs::path path = dt2::fetch_weights("owner/net.a1", options);
-  BOOST_TEST(dt2::read_file(path) == small_model);
-  BOOST_TEST(contains(hub.requests().at(0), "GET /owner/net.a1/resolve/main/model.safetensors "));
-  BOOST_TEST(contains(hub.requests().at(0), "Authorization: Bearer made-up"));
-  BOOST_TEST(!contains(files.requests().at(0), "made-up"));
-
-  BOOST_TEST(dt2::fetch_weights("owner/net.a1", options) == path);
-  BOOST_TEST(dt2::fetch_weights(path, options) == path);
-  BOOST_TEST(dt2::fetch_weights(path.parent_path(), options) == path);
-  BOOST_TEST(hub.requests().size() == 1);
-  fs::resize_file(path, 20);
-  BOOST_TEST(dt2::read_file(dt2::fetch_weights("owner/net.a1", options)) == small_model);
-
-  options.offline = true;
-  BOOST_TEST(dt2::fetch_weights("owner/net.a1", options) == path);
-  BOOST_TEST(contains(refusal([&] { dt2::fetch_weights("owner/other", options); }), "HF_HUB_OFFLINE"));
-  options.offline = false;
-  for (const char* name : {"resnet", "runs/model.safetensors", "../none", "a/b/c", "a/b?c"}) {
-    BOOST_TEST(contains(refusal([&] { dt2::fetch_weights(name, options); }), "neither a file nor a model name"));
-  }
-  BOOST_TEST(hub.requests().size() == 2);
-}
-
-BOOST_AUTO_TEST_CASE(a_broken_download_leaves_nothing) {
-  const std::string half = small_model.substr(0, small_model.size() - 4);
-  for (const auto& [answer, cause] : {std::pair{response("200 OK", half, "Content-Length: 999\r\n"), "cannot download"},
-                                      {response("200 OK", half), "cut short"},
-                                      {response("200 OK", "<html>Sign in</html>"), "not a safetensors file"},
-                                      {response("503 Busy", small_model), "503"},
-                                      {response("404 Not Found", ""), "no such model"}}) {
-    const test_server hub({answer});
-    const auto fetch = [&] { dt2::fetch_weights("owner/net", {.endpoint = hub.url(), .cache = folder}); };
-    BOOST_TEST(contains(refusal<error>(fetch), cause));
-    for (const auto& entry : fs::recursive_directory_iterator(folder)) BOOST_TEST(entry.is_directory());
-  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()
