@@ -10,7 +10,7 @@ find_library(LT_EXIF_LIBRARY exif REQUIRED)
 find_library(LT_UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 file(GLOB io CONFIGURE_DEPENDS io/*.cpp)
-file(GLOB demo CONFIGURE_DEPENDS demo/*.cpp)
+file(GLOB demo CONFIGURE_DEPENDS demo/*.cpp draw/*.cpp)
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
 file(GLOB model CONFIGURE_DEPENDS model/*.cpp)
 add_library(dt2_core STATIC engine/host.cpp ${io} ${demo} ${model} ${commands})
