@@ -1,0 +1,10 @@
+#pragma once
+
+// Weak labelling: labelling functions, their votes and analysis, label models and selection. It runs on the host.
+
+#include "lt/weak/analysis.hpp"
+#include "lt/weak/functions.hpp"
+#include "lt/weak/label_model.hpp"
+#include "lt/weak/majority.hpp"
+#include "lt/weak/selection.hpp"
+#include "lt/weak/votes.hpp"
