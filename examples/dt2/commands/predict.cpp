@@ -80,16 +80,6 @@ void protect_inputs(const predict_options& options, const data_split& split) {
   }
 }
 
-std::unique_ptr<inference> load_network(const predict_options& options, const model& trained, lt::index_t entities) {
-  try {
-    auto network = make_engine(options.engine, trained.config())->load(trained.config(), trained.weights, entities);
-    network->set_classifiers(lt::scene::classifiers_at(trained.weights, options.balance.value_or(trained.balance)));
-    return network;
-  } catch (const lt::shape_error& error) {
-    reject(model_path(options.run).string(), error.what());
-  }
-}
-
 }  // namespace
 
 void run_predict(const predict_options& options, std::ostream&) {
@@ -119,7 +109,8 @@ void run_predict(const predict_options& options, std::ostream&) {
                      how.task == task::sgdet && config.has_encoder() ? "are classified" : "count as an unknown class"));
   }
 
-  const auto network = load_network(options, trained, count_entities(split, [](const auto&) { return true; }));
+  const auto network = load_network(*make_engine(options.engine, config), trained, model_path(options.run),
+                                    options.balance, count_entities(split, [](const auto&) { return true; }));
   scene_writer writer(options.out, names);
   progress shown("Predicting", std::ssize(split.scenes));
   constexpr std::size_t scenes_at_once = 64;

@@ -63,10 +63,19 @@ class gif_decoder {
     if (status != GIF_OK) fail(GifErrorString(gif_->Error));
   }
 
+  /// Some writers end a block twice.
+  void skip_padding() const {
+    auto* file = static_cast<std::FILE*>(gif_->UserData);
+    int next = 0;
+    while (next == 0) next = std::fgetc(file);
+    std::ungetc(next, file);
+  }
+
   /// Returns the frame's transparent colour.
   int skip_to_frame() {
     GraphicsControlBlock control{.TransparentColor = NO_TRANSPARENT_COLOR};
     for (;;) {
+      skip_padding();
       GifRecordType record{};
       check(DGifGetRecordType(gif_.get(), &record));
       if (record == IMAGE_DESC_RECORD_TYPE) break;

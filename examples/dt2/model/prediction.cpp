@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "dt2/model/images.hpp"
+#include "dt2/model/model.hpp"
+#include "lt/scene/balance.hpp"
 
 namespace dt2 {
 namespace {
@@ -37,11 +38,23 @@ std::vector<entity_pair> all_pairs(const lt::scene::graph& input, std::size_t mo
 
 }  // namespace
 
-encoded_scenes::encoded_scenes(inference& network, const lt::scene::network_config& config, const data_split& split,
-                               std::span<const scene> scenes, progress* shown)
-    : network_(&network), config_(config), split_(&split), scenes_(scenes) {
+std::unique_ptr<inference> load_network(const engine& device, const model& trained, const fs::path& file,
+                                        std::optional<double> balance, lt::index_t entities) {
+  try {
+    auto network = device.load(trained.config(), trained.weights, entities);
+    network->set_classifiers(lt::scene::classifiers_at(trained.weights, balance.value_or(trained.balance)));
+    return network;
+  } catch (const lt::shape_error& error) {
+    reject(file.string(), error.what());
+  }
+}
+
+encoded_scenes::encoded_scenes(inference& network, const lt::scene::network_config& config,
+                               std::span<const scene> scenes, const lt::scene::entity_inputs& inputs, place_of place,
+                               progress* shown)
+    : network_(&network), config_(config), place_(std::move(place)), scenes_(scenes) {
   for (const scene& image : scenes) table_.add({image.graph.entities, {}});
-  network.encode(table_, inputs_of(split, scenes), shown);
+  network.encode(table_, inputs, shown);
 }
 
 void encoded_scenes::predict(const prediction_options& options,
@@ -61,10 +74,10 @@ void encoded_scenes::predict(const prediction_options& options,
         entity.score *= classes[row].second;
       }
       if (entity.label == lt::scene::unlabelled) {
-        reject(split_->place(input), "entity ", scores.size(), " has no label; ",
+        reject(place_(input), "entity ", scores.size(), " has no label; ",
                config_.has_encoder() ? "--task sgcls predicts it" : "a model without a backbone needs one");
       }
-      if (entity.score < 0) reject(split_->place(input), "entity ", scores.size(), " has a negative score");
+      if (entity.score < 0) reject(place_(input), "entity ", scores.size(), " has a negative score");
       table_.labels[row] = entity.label;
       scores.push_back(entity.score);
     }

@@ -3,16 +3,15 @@
 #include <functional>
 #include <span>
 
+#include "dt2/api/lt/dt2.hpp"
 #include "dt2/engine/engine.hpp"
-#include "dt2/io/dataset.hpp"
+#include "dt2/model/images.hpp"
 
 namespace dt2 {
 
-enum class task {
-  predcls,  ///< Boxes and labels are given.
-  sgcls,    ///< Boxes are given.
-  sgdet     ///< A detector's boxes, with its labels and scores where they are the model's classes.
-};
+struct model;
+
+using task = lt::dt2_task;
 
 struct prediction_options {
   dt2::task task = task::predcls;
@@ -23,13 +22,28 @@ struct prediction_options {
 /// In SGDet, only this many of an image's best boxes are related.
 inline constexpr std::size_t most_detections = 80;
 
-/// Some scenes of a split, with their entities encoded. Their labels are positions in a vocabulary that starts with
+/// The network of the model that came from `file`, at `balance` or else at its own. `entities` is as for
+/// `engine::load`.
+/// @throws input_error if the weights do not fit the model's settings.
+std::unique_ptr<inference> load_network(const engine& device, const model& trained, const fs::path& file,
+                                        std::optional<double> balance, lt::index_t entities);
+
+/// Some scenes, with their entities encoded. Their labels are positions in a vocabulary that starts with
 /// the model's.
 class encoded_scenes {
  public:
-  /// The arguments must outlive it, and `network` serves it alone meanwhile.
+  using place_of = std::function<std::string(const scene&)>;  ///< For messages.
+
+  /// `network` and `scenes` must outlive it, and `network` serves it alone meanwhile.
+  encoded_scenes(inference& network, const lt::scene::network_config& config, std::span<const scene> scenes,
+                 const lt::scene::entity_inputs& inputs, place_of place, progress* shown = nullptr);
+
+  /// For scenes of `split`, which must outlive it too.
   encoded_scenes(inference& network, const lt::scene::network_config& config, const data_split& split,
-                 std::span<const scene> scenes, progress* shown = nullptr);
+                 std::span<const scene> scenes, progress* shown = nullptr)
+      : encoded_scenes(
+            network, config, scenes, inputs_of(split, scenes),
+            [&split](const scene& image) { return split.place(image); }, shown) {}
 
   /// Calls `emit(input, predicted graph)` for each scene in order, with the network's present weights.
   /// @throws input_error if the task needs a label that an entity lacks.
@@ -38,7 +52,7 @@ class encoded_scenes {
  private:
   inference* network_;
   lt::scene::network_config config_;
-  const data_split* split_;
+  place_of place_;
   std::span<const scene> scenes_;
   lt::scene::scene_table table_;
 };

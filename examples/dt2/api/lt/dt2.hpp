@@ -1,0 +1,83 @@
+#pragma once
+
+// A trained scene-graph model inside another program. Link lt::dt2.
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lt/core/error.hpp"
+#include "lt/scene/graph.hpp"
+
+namespace lt {
+
+enum class dt2_task {
+  predcls,  ///< Boxes and labels are given.
+  sgcls,    ///< Boxes are given.
+  sgdet     ///< A detector's boxes, with its labels and scores where they are the model's classes.
+};
+
+/// A byte for each letter. The fourth is ignored.
+enum class pixel_format { rgb, bgr, rgba, bgra, grey };
+
+/// An upright image in the caller's memory, from its top left corner.
+struct frame_view {
+  const std::uint8_t* pixels = nullptr;
+  int width = 0;
+  int height = 0;
+  pixel_format format = pixel_format::rgb;
+  std::size_t row_bytes = 0;  ///< From one row to the next; 0 for rows without padding.
+};
+
+struct dt2_options {
+  std::optional<double> balance;  ///< From 0 to 1; by default the model's own.
+  bool cpu_only = false;          ///< Otherwise it takes a GPU, if there is one and the library was built with CUDA.
+  bool fp32 = false;              ///< Otherwise the ResNet runs in bf16 where the hardware has it.
+  index_t crops = 8;              ///< The ResNet takes this many boxes at a time: best about as many as a frame has.
+};
+
+/// The options of `dt2 predict` that have these names.
+struct dt2_request {
+  dt2_task task = dt2_task::sgdet;
+  index_t top = 100;  ///< Triplets, both with and without the graph constraint.
+  double min_score = 0;
+};
+
+/// A model that `dt2 train` wrote. It prints nothing, and reads no file but that one.
+class [[gnu::visibility("default")]] dt2_model {
+ public:
+  /// `run` is a model.safetensors, or the folder that holds one.
+  /// @throws lt::error if that is not a model, or is one that takes frozen features in place of pixels.
+  explicit dt2_model(const std::filesystem::path& run, const dt2_options& options = {});
+  dt2_model(dt2_model&&) noexcept;
+  dt2_model& operator=(dt2_model&&) noexcept;
+  ~dt2_model();
+
+  /// The names behind a graph's labels and predicates.
+  const std::vector<std::string>& classes() const;
+  const std::vector<std::string>& predicates() const;
+
+  /// The position of `name` in `classes()`, or one past their last for a class that the model does not know.
+  label_t label(std::string_view name) const;
+
+  /// False for a model trained from labels and boxes alone, which may be given an empty frame.
+  bool needs_pixels() const;
+
+  /// What `dt2 predict` writes for that image: the entities in their order, with the labels and scores that the model
+  /// used, and the triplets, best first. Calls from several threads take turns.
+  /// @throws lt::error for an inverted or non-finite box, a missing label or frame, or more than 2,000 entities.
+  scene::graph predict(const frame_view& frame, std::span<const scene::entity> entities,
+                       const dt2_request& request = {}) const;
+
+ private:
+  struct state;
+  std::unique_ptr<state> state_;
+};
+
+}  // namespace lt
