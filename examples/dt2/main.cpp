@@ -16,7 +16,15 @@ int report(const std::exception& error, int status) {
 
 int run(int argc, char** argv) {
   CLI::App app("Trains, runs and scores scene-graph models on long-tailed data.", "dt2");
-  app.set_version_flag("--version", "dt2 " DT2_VERSION);
+  use_plain_help(app);
+  app.set_version_flag("--version", "dt2 " DT2_VERSION, "Print the version");
+  app.footer(examples_text("dt2",
+                           "demo --out demo\n"
+                           "stats data/vrd\n"
+                           "train data/vrd --out runs/vrd --backbone none\n"
+                           "predict runs/vrd data/vrd --out test.jsonl\n"
+                           "eval data/vrd test.jsonl --report test.html\n"
+                           "train --help"));
   app.require_subcommand(0, 1);
   add_demo(app);
   add_stats(app);

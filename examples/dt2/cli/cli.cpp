@@ -7,7 +7,10 @@ namespace dt2 {
 CLI::Validator between(double least, double most) {
   const std::string range = fmt::format("from {} to {}", least, most);
   const auto check = [=](const std::string& text) {
-    const double value = std::strtod(text.c_str(), nullptr);
+    double value = 0;
+    if (!CLI::detail::lexical_cast(text, value)) return text + " is not a number";
+    // CLI11 would read 010 as 8.
+    if (text.size() > 1 && text[0] == '0' && text[1] >= '0' && text[1] <= '9') return text + " has a leading zero";
     return value >= least && value <= most ? "" : text + " is not " + range;
   };
   return {check, ""};

@@ -12,13 +12,24 @@
 
 namespace dt2 {
 
-/// Adds a command that calls `run` with the options that this returns, once they are parsed.
+/// Makes the help of the program, and of the commands that are added later, short and plain.
+void use_plain_help(CLI::App& app);
+
+/// The end of a help page. Each line of `lines` is an example, less the `start` that they share.
+std::string examples_text(const std::string& start, const std::string& lines);
+
+/// Adds `--config FILE`, which sets those of the command's options that the command line does not.
+void add_config(CLI::App& command);
+
+/// Adds a command that calls `run` with the options that this returns, once they are parsed. `example` holds the
+/// arguments of one example a line.
 template <class Options>
 std::pair<CLI::App&, Options&> add_command(CLI::App& app, const std::string& name, const std::string& description,
                                            const std::string& example, void (*run)(const Options&, std::ostream&)) {
   auto options = std::make_shared<Options>();
   CLI::App* command = app.add_subcommand(name, description);
-  command->footer("Example: dt2 " + name + " " + example)->callback([options, run] { run(*options, std::cout); });
+  command->footer(examples_text("dt2 " + name, example))->callback([options, run] { run(*options, std::cout); });
+  add_config(*command);
   return {*command, *options};
 }
 

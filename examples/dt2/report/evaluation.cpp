@@ -1,0 +1,86 @@
+#include "dt2/report/evaluation.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "dt2/io/json.hpp"
+
+namespace dt2 {
+
+lt::scene::recall_scorer begin_evaluation(evaluation& result, const vocabulary& names, const data_split* train) {
+  result.predicates = names.predicates.names();
+  result.entities = names.entities.names();
+  result.predicted_names = names;
+  const lt::label_t predicates = names.predicates.size();
+  std::optional<lt::scene::training_statistics> training;
+  if (train != nullptr) {
+    training.emplace();
+    for (const scene& image : train->scenes) training->add(image.graph);
+    for (lt::label_t p = 0; p < predicates; ++p) result.training_rows.push_back(training->count(p));
+  }
+  return lt::scene::recall_scorer(predicates, {.rules = result.protocol, .bootstrap = result.bootstrap}, std::move(training));
+}
+
+void end_evaluation(evaluation& result, const lt::scene::recall_scorer& scorer) {
+  result.recall = scorer.report();
+  if (result.recall.entity_accuracy) result.recall.entities.resize(result.entities.size());
+}
+
+evaluation evaluate(const dataset& data, const fs::path& predictions, std::string_view split,
+                    lt::scene::protocol protocol, std::optional<lt::scene::bootstrap_options> bootstrap, const score_observer& observe) {
+  const data_split& truth = data.choose(split, "test");
+  const auto has_true_row = [](const scene& image) {
+    return std::ranges::any_of(image.graph.relations, [](const auto& r) { return r.predicate >= 0; });
+  };
+  if (std::ranges::none_of(truth.scenes, has_true_row)) reject(truth.source.string(), "has no relations to recall");
+
+  evaluation result{.split = truth.name, .protocol = protocol, .bootstrap = bootstrap};
+  lt::scene::recall_scorer scorer = begin_evaluation(result, data.names, data.find("train"));
+
+  // The scorer cannot say in which file a fault lies, so the truth is checked by itself first.
+  const auto at_place = [](const auto& place, const auto& check) {
+    try {
+      check();
+    } catch (const lt::value_error& error) {
+      reject(place(), error.what());
+    }
+  };
+  std::unordered_map<std::string_view, const scene*> unscored;
+  for (const scene& image : truth.scenes) {
+    at_place([&] { return truth.place(image); }, [&] { lt::scene::labelled_relations(image.graph); });
+    unscored.emplace(image.id, &image);
+  }
+
+  const auto score = [&](const scene& image, const lt::scene::graph& graph) {
+    scorer.add(image.graph, graph, &image - truth.scenes.data());
+    if (observe) observe(image, graph);
+  };
+  scene_reader reader(predictions, result.predicted_names);
+  scene predicted;
+  while (reader.next(predicted)) {
+    const auto image = unscored.extract(predicted.id);
+    if (image.empty()) {
+      ++result.foreign_images;
+      continue;
+    }
+    at_place([&] { return fmt::format("{}:{}", predictions.string(), predicted.line); },
+             [&] { score(*image.mapped(), predicted.graph); });
+  }
+  if (unscored.size() == truth.scenes.size()) {
+    reject(predictions.string(), "none of its images is in split \"", truth.name, "\" of ", data.path.string(),
+           ": it has ids like ", json_quote(predicted.id), ", and the split like ", json_quote(truth.scenes[0].id));
+  }
+  for (const scene& image : truth.scenes) {
+    if (unscored.contains(image.id)) score(image, {});
+  }
+  for (const auto table : {&vocabulary::entities, &vocabulary::predicates}) {
+    const std::vector<std::string>& all = (result.predicted_names.*table).names();
+    result.foreign_names.insert(result.foreign_names.end(), all.begin() + (data.names.*table).size(), all.end());
+  }
+  end_evaluation(result, scorer);
+  return result;
+}
+
+}  // namespace dt2
