@@ -6,7 +6,9 @@ namespace dt2 {
 void add_eval(CLI::App& app) {
   using lt::scene::protocol;
   auto [command, options] =
-      add_command(app, "eval", "Score predictions against a data set", "data/vrd predictions.jsonl", run_eval);
+      add_command(app, "eval", "Score predictions against a data set", "data/vrd predictions.jsonl\n"
+ "data/vrd predictions.jsonl --per-class --bootstrap 1000 --json\n"
+ "data/vrd predictions.jsonl --report test.html --run runs/vrd", run_eval);
   add_data(command, options.data);
   command.add_option("PREDICTIONS", options.predictions, "A scene file")->required();
   command.add_option("--split", options.split, "The split to score: by default test, or the only one");
@@ -20,6 +22,11 @@ void add_eval(CLI::App& app) {
       ->check(CLI::NonNegativeNumber)
       ->needs(bootstrap);
   command.add_flag("--json", options.json, "Print JSON");
+  CLI::Option* report = command.add_option("--report", options.report.file, "Also write an HTML report, which embeds a few of the images");
+  CLI::Option* run = command.add_option("--run", options.report.run, "The run that predicted: adds its training curves and each balance to the report");
+  run->needs(report);
+  command.add_option("--features", options.report.features, "As in that run's training")->needs(run);
+  add_engine(command, options.report.engine);
 }
 
 }  // namespace dt2

@@ -25,6 +25,10 @@ class plain_formatter : public CLI::Formatter {
     return "Usage: " + CLI::detail::trim_copy(Formatter::make_usage(app, name)) + '\n';
   }
 
+  std::string make_group(std::string group, bool positional, std::vector<const CLI::Option*> options) const override {
+    return Formatter::make_group(group == "OPTIONS" ? "Options" : group, positional, std::move(options));
+  }
+
   std::string make_option_opts(const CLI::Option* option) const override {
     if (!option->nonpositional() || option->get_expected_max() == 0) return "";
     return ' ' + placeholder(*option) + (option->get_expected_max() > 1 ? "..." : "");
@@ -58,7 +62,6 @@ class plain_formatter : public CLI::Formatter {
 void use_plain_help(CLI::App& app) {
   app.formatter(std::make_shared<plain_formatter>());
   app.group("Commands");
-  app.option_defaults()->group("Options");
   app.set_help_flag("-h,--help", "Print this help");
 }
 

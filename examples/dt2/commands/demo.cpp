@@ -70,6 +70,10 @@ void run_demo(const demo_options& options, std::ostream& out) {
   }
   out << "Mean recall (mR) on the test scenes, and over the common, middling and rare predicates, in percent\n"
       << table;
+  if (options.out.empty()) return;
+  const fs::path report = options.out / "report.html";
+  run_eval({.data = where, .predictions = run / "predcls-after.jsonl", .report = {.file = report, .run = run, .engine = options.engine}}, unused);
+  std::cerr << "The report on the test scenes is " << report.string() << '\n';
 }
 
 }  // namespace dt2

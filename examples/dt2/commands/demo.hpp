@@ -9,7 +9,7 @@
 namespace dt2 {
 
 struct demo_options {
-  fs::path out;  ///< A new or empty folder for the data, the model and the predictions; by default none are kept.
+  fs::path out;  ///< A new or empty folder for the data, the run and a report; by default none are kept.
   std::uint64_t seed = 0;
   engine_options engine;
 };

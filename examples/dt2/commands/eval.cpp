@@ -9,16 +9,21 @@ namespace dt2 {
 
 void run_eval(const eval_options& options, std::ostream& out) {
   const auto bootstrap = options.bootstrap.resamples > 0 ? std::optional(options.bootstrap) : std::nullopt;
-  const evaluation result =
-      evaluate(load_dataset(options.data), options.predictions, options.split, options.protocol, bootstrap);
+  const dataset data = load_dataset(options.data);
+  std::optional<eval_report> report;
+  if (!options.report.file.empty()) report.emplace(options.report, data, options.split);
+  const evaluation result = evaluate(data, options.predictions, options.split, options.protocol, bootstrap,
+                                     report ? report->observer() : nullptr);
   if (options.json) {
     if (result.recall.annotated_pairs_only) warn(annotated_pairs_note);
     for (const std::string& mismatch : mismatches(result)) warn(mismatch);
     out << evaluation_json(result, options.per_class);
-    return;
+  } else {
+    print_evaluation(out, result);
+    if (options.per_class) print_per_class(out, result);
   }
-  print_evaluation(out, result);
-  if (options.per_class) print_per_class(out, result);
+  out.flush();  // The report may take a while, or fail.
+  if (report) std::move(*report).write(result, options.predictions);
 }
 
 }  // namespace dt2

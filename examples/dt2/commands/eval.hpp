@@ -3,6 +3,7 @@
 #include <iosfwd>
 #include <string>
 
+#include "dt2/report/eval_report.hpp"
 #include "dt2/report/text.hpp"
 
 namespace dt2 {
@@ -15,6 +16,7 @@ struct eval_options {
   bool per_class = false;
   bool json = false;
   lt::scene::bootstrap_options bootstrap{.resamples = 0};  ///< No intervals with 0 resamples.
+  eval_report_options report;  ///< None without a file.
 };
 
 /// `dt2 eval`.

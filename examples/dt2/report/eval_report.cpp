@@ -1,0 +1,62 @@
+#include "dt2/report/eval_report.hpp"
+
+#include <fmt/format.h>
+
+#include "dt2/io/progress.hpp"
+#include "dt2/report/html.hpp"
+
+namespace dt2 {
+namespace {
+
+/// No input of any command is a web page, so this protects all of them, images included.
+const fs::path& replaceable(const fs::path& file) {
+  if (fs::is_regular_file(file) && !doctype.starts_with(read_file(file, doctype.size()))) {
+    reject(file.string(), "--report would overwrite a file that is not a report");
+  }
+  return file;
+}
+
+}  // namespace
+
+eval_report::eval_report(eval_report_options options, const dataset& data, std::string_view split)
+    : options_(std::move(options)), data_(&data), split_(&data.choose(split, "test")), file_(replaceable(options_.file)) {
+  if (options_.run.empty()) return;
+  trained_ = load_model(model_path(options_.run));
+  device_ = make_engine(options_.engine, trained_->config());
+  input_ = input_for(*trained_, data, *split_, scorable_positions(*split_), options_.features);
+  const fs::path losses = losses_path(options_.run);
+  if (fs::exists(losses)) {
+    losses_ = read_losses(losses);
+  } else {
+    warn(fmt::format("there is no {}, so the report has no training curves", losses.string()));
+  }
+}
+
+score_observer eval_report::observer() {
+  return [this](const scene& truth, const lt::scene::graph& predicted) { found_.add(truth, predicted); };
+}
+
+void eval_report::write(const evaluation& scores, const fs::path& predictions) && {
+  const data_split* training = data_->find("train");
+  report_content content{.kind = "Evaluation",
+                         .scope = fmt::format("The predictions of {} on {} images of split “{}”.", predictions.filename().string(),
+                                              html::count(scores.recall.images), split_->name),
+                         .data = data_,
+                         .scored = split_,
+                         .counted = training != nullptr ? training : split_,
+                         .scores = &scores,
+                         .found = &found_,
+                         .losses = std::move(losses_)};
+  if (trained_) {
+    const lt::index_t images = std::ssize(input_.split.scenes);
+    content.trained = &*trained_;
+    content.sweep = sweep_balance(*trained_, *device_, std::move(input_), data_->names.predicates);
+    if (!content.sweep.empty()) {
+      content.scope += fmt::format(" The panels on the balance are the run's own PredCls on {} images of that split.", html::count(images));
+    }
+  }
+  file_.write(report_page(content));
+  file_.commit();
+}
+
+}  // namespace dt2

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+
+#include "dt2/report/page.hpp"
+
+namespace dt2 {
+
+struct eval_report_options {
+  fs::path file;      ///< The HTML file to write.
+  fs::path run;       ///< The run that made the predictions, for the panels on the model; or empty.
+  fs::path features;  ///< As that run was trained with.
+  engine_options engine;
+};
+
+/// The report of one evaluation. Give `evaluate` its observer, and then `write` it.
+class eval_report {
+ public:
+  /// Checks all that it can before the scoring starts. `data` must outlive it.
+  /// @throws input_error if the run does not fit the split, or the file exists and is not a page.
+  eval_report(eval_report_options options, const dataset& data, std::string_view split);
+
+  score_observer observer();
+
+  /// `predictions` names the file that was scored.
+  void write(const evaluation& scores, const fs::path& predictions) &&;
+
+ private:
+  eval_report_options options_;
+  const dataset* data_;
+  const data_split* split_;
+  output_file file_;
+  findings found_;
+  std::optional<model> trained_;
+  std::unique_ptr<engine> device_;
+  model_input input_;
+  loss_curves losses_;
+};
+
+}  // namespace dt2

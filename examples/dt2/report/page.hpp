@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "dt2/report/evaluation.hpp"
+#include "dt2/report/findings.hpp"
+#include "dt2/report/losses.hpp"
+#include "dt2/report/sweep.hpp"
+
+namespace dt2 {
+
+/// All that a page shows. The pointers are to what outlives it; the texts are plain.
+struct report_content {
+  std::string kind;   ///< Such as "Evaluation".
+  std::string scope;  ///< What was scored, on which images.
+  const dataset* data = nullptr;
+  const data_split* scored = nullptr;
+  const data_split* counted = nullptr;  ///< Whose class distributions are shown.
+  const evaluation* scores = nullptr;
+  const findings* found = nullptr;
+
+  const model* trained = nullptr;  ///< Null for predictions alone, and the rest is then empty.
+  loss_curves losses;
+  std::vector<balance_point> sweep;
+};
+
+/// How every page starts.
+inline constexpr std::string_view doctype = "<!DOCTYPE html>";
+
+/// One HTML document, without scripts or references to anything outside it. Of a path it holds only the last part.
+std::string report_page(const report_content& content);
+
+}  // namespace dt2

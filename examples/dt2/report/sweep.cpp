@@ -1,0 +1,75 @@
+#include "dt2/report/sweep.hpp"
+
+#include <algorithm>
+
+#include "dt2/model/features.hpp"
+#include "dt2/model/images.hpp"
+#include "dt2/model/validation.hpp"
+#include "dt2/report/findings.hpp"
+#include "lt/scene/balance.hpp"
+
+namespace dt2 {
+
+model_input input_for(const model& trained, const dataset& data, const data_split& split,
+                      std::span<const std::size_t> positions, const fs::path& features) {
+  lt::require<input_error>(features.empty() == (trained.feature_width == 0), "the model was trained ",
+                           features.empty() ? "with --features, and needs them here too" : "without --features");
+  model_input input{split, trained.names};
+  if (!features.empty()) attach_features(features, input.split, trained.feature_width);
+  std::vector<scene> chosen;
+  for (const std::size_t position : positions) chosen.push_back(std::move(input.split.scenes[position]));
+  input.split.scenes = std::move(chosen);
+  if (!features.empty()) standardise_features(input.split.scenes, trained.weights);
+  relabel(input.split.scenes, data.names, input.names);
+  for (const std::string& name : data.names.predicates.names()) input.names.predicates.add(name);
+  if (trained.config().backbone) require_images(input.split, "");
+  return input;
+}
+
+std::vector<std::size_t> scorable_positions(const data_split& split) {
+  std::vector<std::size_t> positions;
+  for (std::size_t i = 0; i < split.scenes.size(); ++i) {
+    std::vector<scene> one{split.scenes[i]};
+    keep_scorable(one);
+    if (!one.empty()) positions.push_back(i);
+  }
+  return positions;
+}
+
+std::vector<balance_point> sweep_balance(const model& trained, const engine& device, model_input input,
+                                         const name_table& predicates) {
+  constexpr int steps = 20;
+  constexpr std::ptrdiff_t scenes_at_once = 2000;  // Bounds the memory of their encoded entities.
+  if (lt::scene::classifiers_at(trained.weights, 1).empty()) return {};
+  std::vector<balance_point> points(steps + 1, {.per_class = std::vector<double>(predicates.size())});
+  std::vector<double> images_with(predicates.size());
+  double images = 0;
+
+  std::vector<scene> rest = std::exchange(input.split.scenes, {});
+  for (auto first = rest.begin(); first != rest.end(); first += std::ssize(input.split.scenes)) {
+    input.split.scenes.assign(std::move_iterator(first), std::move_iterator(first + std::min(scenes_at_once, rest.end() - first)));
+    const auto curve = balance_curve(device, trained.config(), trained.weights, input.split, input.names.predicates.size(), steps);
+    const auto scored = static_cast<double>(curve[0].images);
+    images += scored;
+    for (int i = 0; i <= steps; ++i) points[i].recall += scored * curve[i].at_k(report_k).recall;
+    for (lt::label_t p = 0; p < predicates.size(); ++p) {
+      const lt::label_t own = input.names.predicates.find(predicates[p]);
+      const auto with = static_cast<double>(curve[0].images_with[own]);
+      images_with[p] += with;
+      for (int i = 0; i <= steps; ++i) points[i].per_class[p] += with * curve[i].at_k(report_k).per_class[own];
+    }
+  }
+  if (images == 0) return {};
+
+  for (int i = 0; i <= steps; ++i) {
+    points[i].balance = static_cast<double>(i) / steps;
+    points[i].recall /= images;
+    for (lt::label_t p = 0; p < predicates.size(); ++p) {
+      points[i].per_class[p] /= std::max(images_with[p], 1.0);
+      points[i].mean_recall += points[i].per_class[p] / predicates.size();
+    }
+  }
+  return points;
+}
+
+}  // namespace dt2

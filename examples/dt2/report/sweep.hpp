@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "dt2/engine/engine.hpp"
+#include "dt2/io/dataset.hpp"
+#include "dt2/model/model.hpp"
+
+namespace dt2 {
+
+/// PredCls at one balance, with K = 50.
+struct balance_point {
+  double balance = 0;
+  double recall = 0;
+  double mean_recall = 0;
+  std::vector<double> per_class;  ///< In the order of the data set's predicates.
+};
+
+/// Some of a split's scenes as a model takes them.
+struct model_input {
+  data_split split;
+  vocabulary names;  ///< Of its labels: the model's, and then the rest of the data set's.
+};
+
+/// The scenes at `positions` of `split`, which belongs to `data`. `features` is `--features`, or empty.
+/// @throws input_error if the model needs features or images that are not there.
+model_input input_for(const model& trained, const dataset& data, const data_split& split,
+                      std::span<const std::size_t> positions, const fs::path& features);
+
+/// The positions of the scenes that PredCls can score.
+std::vector<std::size_t> scorable_positions(const data_split& split);
+
+/// A point for each twentieth of the balance, with mR over all of `predicates`. None for a model without a stage 2.
+std::vector<balance_point> sweep_balance(const model& trained, const engine& device, model_input input,
+                                         const name_table& predicates);
+
+}  // namespace dt2
