@@ -1,27 +1,52 @@
 #include "dt2/commands/train.hpp"
 
-#include <ostream>
+#include <csignal>
+#include <iostream>
 
+#include "dt2/model/first_stage.hpp"
 #include "dt2/model/trainer.hpp"
 
 namespace dt2 {
+namespace {
+
+/// Returns the model's path.
+fs::path train_into_folder(const train_options& options) {
+  const process_group& group = *options.engine.group;
+  run_folder folder(options.out, {options.resume, options.overwrite, options.checkpoint_every}, group);
+  const dataset data = load_dataset(options.data);
+  trainer runs(data, options.split, options.choices, options.engine);
+  if (std::error_code absent; fs::equivalent(runs.weights_path(), folder.model_path(), absent)) {
+    reject(folder.model_path().string(), "the model would overwrite the weights that it starts from");
+  }
+  auto state = folder.begin(group.leads() ? runs.identity() : run_identity(), runs.hardware());
+  if (!state) {
+    std::cerr << "The run is finished: there is nothing to resume\n";
+    return folder.model_path();
+  }
+  const model trained = runs.train(*state, folder);
+  if (group.leads()) {
+    save_model(folder.model_path(), trained);
+    folder.finish();
+  }
+  return folder.model_path();
+}
+
+}  // namespace
 
 fs::path free_model_path(const fs::path& run, bool overwrite) {
-  fs::path path = run / "model.safetensors";
-  if (fs::exists(path) && !overwrite) {
-    reject(path.string(), "a trained model is already there; choose another --out, or add --overwrite");
-  }
-  return path;
+  if (!overwrite) require_no_run(run);
+  return run / "model.safetensors";
 }
 
 void run_train(const train_options& options, std::ostream& out) {
-  const fs::path path = free_model_path(options.out, options.overwrite);
-  trainer runs(load_dataset(options.data), options.split, options.choices, options.engine);
-  {
-    const output_file writable(path);
-  }  // Finds out now, rather than after the training.
-  save_model(path, runs.train(options.choices.sampling, options.choices.seed));
-  out << path.string() << '\n';
+  try {
+    out << train_into_folder(options).string() << '\n';
+  } catch (const interrupted& stop) {
+    std::cerr << "dt2: " << stop.what() << '\n';
+    options.engine.group->wait();  // The first process to end takes the others with it.
+    std::raise(stop.signal);       // A shell stops its script only for a child that the signal has ended.
+    throw;
+  }
 }
 
 }  // namespace dt2

@@ -9,10 +9,12 @@
 #include <utility>
 #include <vector>
 
+#include "dt2/engine/process_group.hpp"
 #include "lt/nn/state_dict.hpp"
 #include "lt/scene/config.hpp"
 #include "lt/scene/image.hpp"
 #include "lt/scene/ranking.hpp"
+#include "lt/scene/stage_one_state.hpp"
 #include "lt/scene/table.hpp"
 #include "lt/scene/training_options.hpp"
 
@@ -26,6 +28,7 @@ enum class precision { automatic, fp32, bf16 };  ///< Of the ResNet's activation
 struct engine_options {
   dt2::device device = device::automatic;
   dt2::precision precision = precision::automatic;
+  const process_group* group = &one_process;  ///< Training is shared among these, and each takes a GPU of its own.
 };
 
 using entity_pair = std::pair<lt::index_t, lt::index_t>;
@@ -47,17 +50,36 @@ class inference {
                                                   lt::scene::ranking_options options) = 0;
 };
 
-/// The two stages on one table, with progress bars. Its images are read once for any number of runs.
+/// A stage 1 under way. See lt::scene::stage_one.
+class first_stage {
+ public:
+  virtual ~first_stage() = default;
+
+  virtual lt::index_t steps() const = 0;
+  virtual lt::index_t steps_per_epoch() const = 0;
+
+  /// How many steps to `run` at a time, so that waiting for their loss costs little.
+  virtual lt::index_t steps_at_once() const = 0;
+
+  /// Makes some steps, and returns their mean loss. @throws lt::divergence_error if that is not finite.
+  virtual double run(lt::index_t steps) = 0;
+
+  virtual lt::nn::state_dict weights() const = 0;
+  virtual lt::scene::stage_one_state state() = 0;
+  virtual void restore(const lt::scene::stage_one_state& saved) = 0;
+};
+
+/// The two stages on one table. Its images are read once for any number of runs.
 class training {
  public:
   virtual ~training() = default;
 
   /// `resnet` holds pretrained weights under torchvision's names, or nothing.
-  virtual lt::nn::state_dict stage_one(const lt::scene::training_options& options,
+  virtual std::unique_ptr<first_stage> stage_one(const lt::scene::training_options& options,
                                        const lt::nn::state_dict& resnet) = 0;
 
-  /// Adds the rebalanced classifiers to stage 1's weights.
-  virtual void stage_two(const lt::scene::training_options& options, lt::nn::state_dict& weights) = 0;
+  /// Adds the rebalanced classifiers to stage 1's weights. Returns each round's P-step and E-step loss.
+  virtual std::vector<std::pair<double, double>> stage_two(const lt::scene::training_options& options, lt::nn::state_dict& weights) = 0;
 };
 
 class engine {
@@ -66,6 +88,9 @@ class engine {
 
   /// Such as "the CPU in bf16".
   virtual std::string name() const = 0;
+
+  /// Never `automatic`.
+  virtual dt2::precision precision() const = 0;
 
   /// `table` must outlive the result.
   virtual std::unique_ptr<training> train(const lt::scene::network_config& config, const lt::scene::scene_table& table,

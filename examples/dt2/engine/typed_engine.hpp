@@ -50,6 +50,29 @@ class typed_inference final : public inference {
 };
 
 template <class T, class B>
+class typed_first_stage final : public first_stage {
+ public:
+  template <class... Arguments>
+  explicit typed_first_stage(const Arguments&... arguments) : stage_(arguments...) {}
+
+  lt::index_t steps() const override { return stage_.steps(); }
+  lt::index_t steps_per_epoch() const override { return stage_.steps_per_epoch(); }
+  lt::index_t steps_at_once() const override { return B::concurrency > 1 ? 16 : 1; }
+
+  double run(lt::index_t steps) override {
+    for (lt::index_t i = 0; i < steps; ++i) stage_.step();
+    return stage_.take_loss();
+  }
+
+  lt::nn::state_dict weights() const override { return stage_.weights(); }
+  lt::scene::stage_one_state state() override { return stage_.state(); }
+  void restore(const lt::scene::stage_one_state& saved) override { stage_.restore(saved); }
+
+ private:
+  lt::scene::stage_one<T, B> stage_;
+};
+
+template <class T, class B>
 class typed_training final : public training {
  public:
   typed_training(const lt::scene::network_config& config, const lt::scene::scene_table& table,
@@ -61,18 +84,11 @@ class typed_training final : public training {
     reading_.reset();
   }
 
-  lt::nn::state_dict stage_one(const lt::scene::training_options& options, const lt::nn::state_dict& resnet) override {
-    lt::scene::stage_one<T, B> stage(config_, *table_, config_.has_encoder() ? &source_ : nullptr, options, resnet);
-    progress shown("Stage 1", stage.steps());
-    for (lt::index_t step = 1; step <= stage.steps(); ++step) {
-      stage.step();
-      if (shown.due() || step % stage.steps_per_epoch() == 0) shown.status(loss_text(stage.take_loss()));
-      shown.tick();
-    }
-    return stage.weights();
+  std::unique_ptr<first_stage> stage_one(const lt::scene::training_options& options, const lt::nn::state_dict& resnet) override {
+    return std::make_unique<typed_first_stage<T, B>>(config_, *table_, config_.has_encoder() ? &source_ : nullptr, options, resnet);
   }
 
-  void stage_two(const lt::scene::training_options& options, lt::nn::state_dict& weights) override {
+  std::vector<std::pair<double, double>> stage_two(const lt::scene::training_options& options, lt::nn::state_dict& weights) override {
     lt::scene::predictor<T, B> frozen(config_, weights, inference_batch<B>(config_, table_->entities()));
     lt::scene::entity_features<B> features;
     if (config_.has_encoder()) {
@@ -80,11 +96,14 @@ class typed_training final : public training {
       features = frozen.encode(source_, table_->entities(), [&](lt::index_t done) { shown.tick(done); });
     }
     progress shown("Stage 2", options.rounds);
+    std::vector<std::pair<double, double>> losses;
     lt::scene::stage_two(config_, *table_, frozen.relation_features(*table_, features), features.semantic, options,
                          weights, [&](const lt::acbs_round& round) {
                            shown.status(loss_text(round.p_loss + round.e_loss));
                            shown.tick();
+                           losses.emplace_back(round.p_loss, round.e_loss);
                          });
+    return losses;
   }
 
  private:
@@ -116,6 +135,7 @@ class typed_engine final : public engine {
   explicit typed_engine(std::string name) : name_(std::move(name)) {}
 
   std::string name() const override { return name_; }
+  dt2::precision precision() const override { return std::is_same_v<T, float> ? dt2::precision::fp32 : dt2::precision::bf16; }
 
   std::unique_ptr<training> train(const lt::scene::network_config& config, const lt::scene::scene_table& table,
                                   const lt::scene::entity_inputs& inputs) const override {

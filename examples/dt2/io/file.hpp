@@ -47,6 +47,13 @@ class line_reader {
   bool more_ = true;
 };
 
+/// Opens a file to write, creating it if need be, and locks it until it is closed or the process ends. Its holder may
+/// remove it. Null if another holds it. @throws input_error if it cannot be opened.
+file_handle open_locked(const fs::path& path);
+
+/// Removes the temporary files in a folder whose writers have died.
+void remove_abandoned_files(const fs::path& folder);
+
 enum class durability {
   synced,  ///< On the disk before it takes its name.
   cached,  ///< Left to the system, which is much faster for many small files that can be made again.
@@ -54,7 +61,8 @@ enum class durability {
 
 /// A file that appears whole or not at all. Bytes go to a temporary neighbour, which `commit` syncs and renames;
 /// without a commit, an older file of that name stays as it was. Missing folders are created. Devices, pipes and
-/// /dev/stdout are written directly.
+/// /dev/stdout are written directly. Where the file system allows, the neighbour has no name before `commit`, so that a
+/// killed process leaves nothing; otherwise the next process that writes to the folder removes it.
 /// @throws input_error if the file cannot be created, std::system_error if a write fails.
 class output_file {
  public:
@@ -69,11 +77,13 @@ class output_file {
   void commit(const std::function<void(const fs::path&)>& check = {});
 
  private:
+  void open_temporary();
   void require_written(bool written) const;
 
   fs::path path_;
   durability kept_;
   fs::path temporary_;
+  bool named_ = false;  ///< Whether `temporary_` is in the folder yet.
   file_handle file_;
 };
 

@@ -19,10 +19,11 @@ struct progress::state {
 
   std::string label;
   std::int64_t total = 0;
+  std::int64_t earlier = 0;
   std::string status;
   std::optional<indicators::ProgressBar> bar;
   std::mutex mutex;
-  std::atomic<std::int64_t> done = 0;
+  std::atomic<std::int64_t> done = earlier;
   clock::time_point start = clock::now();
   std::atomic<clock::time_point> next_draw;
 
@@ -34,8 +35,8 @@ struct progress::state {
     std::string text = total > 0 ? fmt::format("{}%", 100 * steps / total) : fmt::format("{}", steps);
     if (last) {
       text += fmt::format(" in {:.1f} s", seconds);
-    } else if (total > 0 && steps > 0) {
-      const auto left = std::llround(seconds * static_cast<double>(total - steps) / static_cast<double>(steps));
+    } else if (total > 0 && steps > earlier) {
+      const auto left = std::llround(seconds * static_cast<double>(total - steps) / static_cast<double>(steps - earlier));
       text += fmt::format(", {}:{:02} left", left / 60, left % 60);
     }
     if (!status.empty()) text += ", " + status;
@@ -51,7 +52,7 @@ struct progress::state {
   }
 };
 
-progress::progress(std::string label, std::int64_t total) : state_(new state{std::move(label), total}) {
+progress::progress(std::string label, std::int64_t total, std::int64_t done) : state_(new state{std::move(label), total, done}) {
   namespace option = indicators::option;
   if (total > 0 && isatty(STDERR_FILENO)) {
     state_->bar.emplace(option::PrefixText(state_->label + " "), option::BarWidth(20), option::MaxProgress(total),

@@ -14,8 +14,8 @@ void warn(std::string_view text);
 /// ten seconds and one at the end. Any thread may call it; a tick that draws nothing only counts and reads the clock.
 class progress {
  public:
-  /// `total` is 0 or less where it is not known.
-  progress(std::string label, std::int64_t total);
+  /// `total` is 0 or less where it is not known. `done` of it was done by an earlier process.
+  progress(std::string label, std::int64_t total, std::int64_t done = 0);
   progress(const progress&) = delete;
   progress& operator=(const progress&) = delete;
 

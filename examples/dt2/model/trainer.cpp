@@ -1,15 +1,18 @@
 #include "dt2/model/trainer.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iostream>
 
+#include "dt2/io/digest.hpp"
 #include "dt2/io/hub.hpp"
 #include "dt2/io/progress.hpp"
 #include "dt2/model/features.hpp"
+#include "dt2/model/first_stage.hpp"
 #include "dt2/model/images.hpp"
 #include "dt2/model/validation.hpp"
+#include "lt/backend/host/threads.hpp"
 
 namespace dt2 {
 namespace {
@@ -24,6 +27,9 @@ vocabulary names_in_use(const std::vector<scene>& scenes, const vocabulary& all)
     }
     for (const auto& r : image.graph.relations) {
       if (r.predicate >= 0) predicates[r.predicate] = true;
+    }
+    for (const auto& share : image.graph.shares) {
+      if (share.probability > 0) predicates[share.predicate] = true;
     }
   }
   const auto table = [](const std::vector<bool>& used, const name_table& names) {
@@ -43,19 +49,53 @@ lt::scene::scene_table table_of(const std::vector<scene>& scenes) {
   return table;
 }
 
+/// The relations that have neither a predicate nor a share of one.
+lt::index_t count_unlabelled(const std::vector<scene>& scenes) {
+  lt::index_t count = 0;
+  for (const scene& image : scenes) {
+    std::vector<bool> shared(image.graph.relations.size());
+    for (const auto& share : image.graph.shares) {
+      if (share.probability > 0) shared[share.relation] = true;
+    }
+    for (std::size_t i = 0; i < shared.size(); ++i) count += !shared[i] && image.graph.relations[i].predicate < 0;
+  }
+  return count;
+}
+
+template <class... Values>
+std::string digest_of_lists(const std::vector<Values>&... lists) {
+  return (content_digest({reinterpret_cast<const char*>(lists.data()), lists.size() * sizeof(Values)}) + ...);
+}
+
+/// Adds the digests of what training takes from a split. `role` starts their names.
+void add_inputs(run_identity& identity, const std::string& role, const data_split& split,
+                const lt::scene::scene_table& table, const lt::scene::network_config& config) {
+  const auto add = [&](const char* name, std::string_view digests) {
+    identity[role + name] = content_entry(content_digest(digests));
+  };
+  add(" data", digest_of_lists(table.first_entity, table.labels, table.boxes, table.predicates, table.ends, table.weights));
+  if (!config.has_encoder()) return;
+  std::vector<std::string> digests(split.scenes.size());
+  lt::threads::for_tasks(std::ssize(digests), [&](lt::index_t i) {
+    const scene& image = split.scenes[i];
+    digests[i] = config.backbone ? content_digest(mapped_bytes(split.image_path(image)).view())
+                                 : digest_of_lists(image.features);
+  });
+  add(config.backbone ? " images" : " features", fmt::to_string(fmt::join(digests, "")));
+}
+
 constexpr std::string_view without_images = ", or train from labels and boxes with --backbone none";
 
 }  // namespace
 
 trainer::trainer(const dataset& data, std::string_view split, recipe_choices choices, engine_options device)
-    : choices_(std::move(choices)), split_(data.choose(split, "train")) {
+    : group_(device.group), choices_(std::move(choices)), split_(data.choose(split, "train")) {
   blank_.names = names_in_use(split_.scenes, data.names);
   if (blank_.names.predicates.size() == 0) reject(split_.source.string(), "there is no relation to learn from");
   if (blank_.names.entities.size() == 0) reject(split_.source.string(), "no entity has a label");
   relabel(split_.scenes, data.names, blank_.names);
   table_ = table_of(split_.scenes);
-  lt::index_t skipped = -table_.relations();
-  for (const scene& image : split_.scenes) skipped += std::ssize(image.graph.relations);
+  const lt::index_t skipped = count_unlabelled(split_.scenes);
   if (skipped > 0) warn(fmt::format("{} relations have no predicate, and are left out", skipped));
 
   const recipe plan = make_recipe(choices_, table_);
@@ -69,7 +109,9 @@ trainer::trainer(const dataset& data, std::string_view split, recipe_choices cho
   if (!plan.balance && has_stage_two(choices_.sampling)) take_validation(data);
   device_ = make_engine(device, blank_.config());
   if (!plan.weights.empty()) {
+    if (!group_->leads()) group_->wait();  // The leader downloads them.
     resnet_path_ = fetch_weights(plan.weights);
+    if (group_->leads()) group_->wait();
     resnet_ = read_safetensors(resnet_path_).tensors;
     if (resnet_.empty()) reject(resnet_path_.string(), "it holds no weights");
   }
@@ -94,50 +136,111 @@ void trainer::take_validation(const dataset& data) {
   if (blank_.config().backbone) require_images(validation_, without_images);
 }
 
-model trainer::train(lt::scene::sampling scheme, std::uint64_t seed) {
-  choices_.sampling = scheme;
-  choices_.seed = seed;
+run_identity trainer::identity() const {
   const recipe plan = make_recipe(choices_, table_);
-  model trained = blank_;
-  plan.describe(trained);
+  model described;
+  plan.describe(described);
+  run_identity result = std::move(described.training);
+  result.erase("weights");  // Their content counts, and not their name.
+  if (!resnet_.empty()) result["pretrained weights"] = content_entry(content_digest(mapped_bytes(resnet_path_).view()));
+  result["backbone"] = plan.backbone;
+  result["crop_size"] = fmt::to_string(plan.crop_size);
+  result["balance"] = plan.balance ? fmt::to_string(*plan.balance) : "chosen";
+  result["precision"] = device_->precision() == precision::bf16 ? "bf16" : "fp32";
+  result["class names"] = content_entry(
+      content_digest(to_json_list(blank_.names.entities.names()) + to_json_list(blank_.names.predicates.names())));
+  add_inputs(result, "training", split_, table_, blank_.config());
+  if (blank_.feature_width > 0) {  // The scenes hold them standardised.
+    result["features' statistics"] = content_entry(content_digest(
+        digest_of_lists(blank_.weights.at("features.mean").values, blank_.weights.at("features.scale").values)));
+  }
+  if (can_choose_balance(validation_.scenes)) {
+    add_inputs(result, "validation", validation_, table_of(validation_.scenes), blank_.config());
+  }
+  return result;
+}
+
+std::string trainer::hardware() const {
+  const lt::index_t threads = lt::threads::count();
+  return fmt::format("{}, {} process{} of {} thread{}", device_->name(), group_->size(), group_->size() > 1 ? "es" : "",
+                     threads, threads > 1 ? "s" : "");
+}
+
+training& trainer::stages() {
   if (!stages_) {
     std::cerr << fmt::format(
         "Training on {} images, {} entities of {} classes and {} relations of {} predicates, on {}\n", table_.images(),
-        table_.entities(), trained.names.entities.size(), table_.relations(), trained.names.predicates.size(),
-        device_->name());
-    stages_ = device_->train(trained.config(), table_, inputs_of(split_, split_.scenes));
+        table_.entities(), blank_.names.entities.size(), table_.expected_relations(), blank_.names.predicates.size(),
+        hardware());
+    stages_ = device_->train(blank_.config(), table_, inputs_of(split_, split_.scenes));
   }
-  const bool balanced = scheme == lt::scene::sampling::single_stage_cbs;
-  if (!last_ || last_->balanced != balanced || last_->seed != seed) {
-    last_ = first_stage{balanced, seed, stage_one(*stages_, plan.training), plan.balance};
+  return *stages_;
+}
+
+model trainer::train(run_state& state, run_keeper& keeper) {
+  const recipe plan = make_recipe(choices_, table_);
+  model trained = blank_;
+  plan.describe(trained);
+  if (!state.first.ended()) stage_one(stages(), plan.training, state.first, state, keeper);
+  if (has_stage_two(choices_.sampling)) {
+    if (state.p_losses.empty()) {
+      const bool e_steps = blank_.config().has_encoder() && choices_.sampling != lt::scene::sampling::predicate_cbs;
+      for (const auto& [p_loss, e_loss] : stages().stage_two(plan.training, state.first.state.weights)) {
+        state.p_losses.push_back(static_cast<float>(p_loss));
+        if (e_steps) state.e_losses.push_back(static_cast<float>(e_loss));
+      }
+      keeper.save(state);
+    }
+    if (keeper.keeps()) stages_.reset();  // No other run follows, and the shorter one needs the memory.
+    if (!plan.balance && !state.balance) {
+      state.balance = choose_balance(plan.training, state, keeper);
+      state.shorter = {};
+      keeper.save(state);
+    }
+    trained.balance = state.balance.value_or(trained.balance);
   }
-  trained.weights.insert(last_->weights.begin(), last_->weights.end());
-  if (has_stage_two(scheme)) {
-    stages_->stage_two(plan.training, trained.weights);
-    if (!last_->balance) last_->balance = choose_balance(trained, plan.training);
-    trained.balance = *last_->balance;
-  }
+  trained.weights.insert(state.first.state.weights.begin(), state.first.state.weights.end());
   return trained;
 }
 
-lt::nn::state_dict trainer::stage_one(training& stages, const lt::scene::training_options& options) const {
+model trainer::train(lt::scene::sampling scheme, std::uint64_t seed) {
+  choices_.sampling = scheme;
+  choices_.seed = seed;
+  run_keeper nobody;
+  const bool balanced = scheme == lt::scene::sampling::single_stage_cbs;
+  if (!last_ || last_->balanced != balanced || last_->seed != seed) {
+    run_state first;
+    stage_one(stages(), make_recipe(choices_, table_).training, first.first, first, nobody);
+    last_ = shared_stage{balanced, seed, std::move(first)};
+  }
+  run_state& shared = last_->state;
+  run_state state = shared;
+  model trained = train(state, nobody);
+  shared.balance = state.balance;
+  return trained;
+}
+
+void trainer::stage_one(training& stages, const lt::scene::training_options& options, stage_progress& done,
+                        run_state& state, run_keeper& keeper) const {
+  std::unique_ptr<first_stage> stage;
   try {
-    return stages.stage_one(options, resnet_);
+    stage = stages.stage_one(options, resnet_);
   } catch (const lt::shape_error& error) {
     if (resnet_.empty()) throw;
     reject(resnet_path_.string(), "not the weights of a ", blank_.backbone, ": ", error.what());
   }
+  run_first_stage(*stage, done, state, keeper, *group_);
 }
 
 /// Without validation data a shorter run on most of the images decides, so that the model itself learns from all.
-double trainer::choose_balance(const model& trained, lt::scene::training_options options) const {
+double trainer::choose_balance(lt::scene::training_options options, run_state& state, run_keeper& keeper) const {
   const auto chosen = [](double balance, std::string_view how) {
     std::cerr << fmt::format("Balance {}, {}\n", balance, how);
     return balance;
   };
-  const auto config = trained.config();
+  const auto config = blank_.config();
   if (can_choose_balance(validation_.scenes)) {
-    return chosen(best_balance(*device_, config, trained.weights, validation_, validation_predicates_),
+    return chosen(best_balance(*device_, config, state.first.state.weights, validation_, validation_predicates_),
                   "the best on " + validation_.source.string());
   }
   data_split held = split_;
@@ -152,9 +255,10 @@ double trainer::choose_balance(const model& trained, lt::scene::training_options
                            held.scenes.size());
   options.epochs = lt::divide_up(options.epochs, 2);
   const auto stages = device_->train(config, table, inputs_of(split_, rest));
-  auto weights = stage_one(*stages, options);
+  if (!state.shorter.ended()) stage_one(*stages, options, state.shorter, state, keeper);
+  auto& weights = state.shorter.state.weights;
   stages->stage_two(options, weights);
-  return chosen(best_balance(*device_, config, weights, held, trained.names.predicates.size()),
+  return chosen(best_balance(*device_, config, weights, held, blank_.names.predicates.size()),
                 "the best on those images");
 }
 

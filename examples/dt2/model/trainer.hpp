@@ -6,6 +6,7 @@
 #include "dt2/engine/engine.hpp"
 #include "dt2/io/dataset.hpp"
 #include "dt2/model/recipe.hpp"
+#include "dt2/model/run_folder.hpp"
 
 namespace dt2 {
 
@@ -17,21 +18,38 @@ class trainer {
   trainer(const trainer&) = delete;
   trainer& operator=(const trainer&) = delete;
 
+  const engine& device() const { return *device_; }
+
+  /// The file of the pretrained weights, or an empty path.
+  const fs::path& weights_path() const { return resnet_path_; }
+
+  /// What decides the model of the present choices. It reads every input, the images too.
+  run_identity identity() const;
+
+  /// What else decides how it rounds, such as "the CPU in bf16, 1 process of 8 threads".
+  std::string hardware() const;
+
+  /// Takes the run of the present choices from `state` to its end. @throws interrupted.
+  model train(run_state& state, run_keeper& keeper);
+
+  /// A whole run, without checkpoints.
   model train(lt::scene::sampling scheme, std::uint64_t seed);
 
  private:
-  /// A stage 1, and what follows from it for all schemes.
-  struct first_stage {
+  /// A stage 1, and the balance that follows from it for all schemes.
+  struct shared_stage {
     bool balanced;
     std::uint64_t seed;
-    lt::nn::state_dict weights;
-    std::optional<double> balance;
+    run_state state;
   };
 
   void take_validation(const dataset& data);
-  lt::nn::state_dict stage_one(training& stages, const lt::scene::training_options& options) const;
-  double choose_balance(const model& trained, lt::scene::training_options options) const;
+  training& stages();
+  void stage_one(training& stages, const lt::scene::training_options& options, stage_progress& done, run_state& state,
+                 run_keeper& keeper) const;
+  double choose_balance(lt::scene::training_options options, run_state& state, run_keeper& keeper) const;
 
+  const process_group* group_;
   recipe_choices choices_;
   data_split split_;
   data_split validation_;  ///< Without scenes if the data has none that serve.
@@ -42,7 +60,7 @@ class trainer {
   lt::nn::state_dict resnet_;
   std::unique_ptr<engine> device_;
   std::unique_ptr<training> stages_;
-  std::optional<first_stage> last_;
+  std::optional<shared_stage> last_;
 };
 
 }  // namespace dt2

@@ -22,10 +22,10 @@ struct dropout {
 
 struct draw_bits {
   random_key key;
-  const std::uint64_t* pass;
+  const std::uint64_t *earlier, *pass;
   index_t blocks;
   array<std::uint32_t, 4>* bits;
-  LT_HD void operator()(index_t i) const { bits[i] = philox(key, *pass * blocks + i); }
+  LT_HD void operator()(index_t i) const { bits[i] = philox(key, (*earlier + *pass) * blocks + i); }
 };
 
 struct count_pass {
@@ -68,11 +68,12 @@ class embedding {
         table_(all.declare(name + ".weight", {.shape = {classes, width}, .spread = std::sqrt(3.0)})),
         key_(key),
         bits_(dropout_rows * divide_up(width, 128)),
+        earlier_(all.earlier_passes()),
         pass_(1) {}
 
   void forward(const label_t* labels, matrix_view<R, B> y) {
     if (bits_.size() > 0) {
-      B::for_each(bits_.size(), kernel::draw_bits{key_, pass_.data(), bits_.size(), bits_.data()}, 20);
+      B::for_each(bits_.size(), kernel::draw_bits{key_, earlier_, pass_.data(), bits_.size(), bits_.data()}, 20);
       B::for_each(1, kernel::count_pass{pass_.data()});
     }
     B::template map<R>(y.rows, width_, kernel::embed<R, B>{table_.value(), labels, drop(), y});
@@ -96,6 +97,7 @@ class embedding {
   parameter<R, B> table_;
   random_key key_;
   buffer<array<std::uint32_t, 4>, B> bits_;
+  const std::uint64_t* earlier_;
   buffer<std::uint64_t, B> pass_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <numeric>
@@ -89,13 +90,7 @@ class parameters {
   /// Replaces one parameter, once they are filled. @throws lt::shape_error if there is none of that name and shape.
   void assign(const std::string& name, const named_tensor& tensor) {
     require<shape_error>(entries_.contains(name), "weights: there is no place for ", name);
-    const entry& place = entries_.at(name);
-    if (tensor.shape != place.spec.shape || std::ssize(tensor.values) != place.spec.size()) {
-      fail<shape_error>("weights: ", name, " is ", describe(tensor.shape), ", not ", describe(place.spec.shape));
-    }
-    std::vector<R> values(tensor.values.size());
-    each_place(place.spec, [&](index_t theirs, index_t ours) { values[ours] = tensor.values[theirs]; });
-    B::upload(values.data(), std::ssize(values), values_.data() + place.offset);
+    put(name, tensor, values_.data());
   }
 
   std::vector<std::string> names() const {
@@ -106,10 +101,35 @@ class parameters {
   }
 
   /// All values, under PyTorch's shapes and layouts.
-  state_dict state() const { return collect(values_); }
+  state_dict state() const { return collect(values_.view()); }
 
   /// Likewise the gradients of the last backward pass.
-  state_dict gradient_state() const { return collect(gradients_); }
+  state_dict gradient_state() const { return collect(gradients_.view()); }
+
+  /// Likewise any block that is laid out as `trainable()`, such as an optimiser's moments.
+  state_dict collect(vector_view<const R, B> all) const {
+    state_dict result;
+    for (const auto& [name, place] : entries_) {
+      if (place.offset >= all.size) continue;
+      const auto values = to_host(all.slice(place.offset, place.spec.size()));
+      named_tensor& tensor = result[name] = {place.spec.shape, std::vector<float>(values.size())};
+      each_place(place.spec,
+                 [&](index_t theirs, index_t ours) { tensor.values[theirs] = static_cast<float>(values[ours]); });
+    }
+    return result;
+  }
+
+  /// The inverse of `collect`. @throws lt::shape_error if a tensor is missing or has another shape.
+  void spread(const state_dict& given, vector_view<R, B> all) const {
+    for (const auto& [name, place] : entries_) {
+      if (place.offset >= all.size) continue;
+      require<shape_error>(given.contains(name), "weights: ", name, " is missing");
+      put(name, given.at(name), all.data);
+    }
+  }
+
+  /// The passes that a resumed run has behind it, in backend memory. Dropout counts on from there.
+  std::uint64_t* earlier_passes() { return earlier_passes_.data(); }
 
   /// The values that train lie side by side, so an optimiser updates them in one launch.
   vector_view<R, B> trainable() { return values_.view().slice(0, gradients_.size()); }
@@ -151,21 +171,20 @@ class parameters {
     return text;
   }
 
-  state_dict collect(const buffer<R, B>& all) const {
-    state_dict result;
-    for (const auto& [name, place] : entries_) {
-      if (place.offset >= all.size()) continue;
-      const auto values = to_host(all.view().slice(place.offset, place.spec.size()));
-      named_tensor& tensor = result[name] = {place.spec.shape, std::vector<float>(values.size())};
-      each_place(place.spec,
-                 [&](index_t theirs, index_t ours) { tensor.values[theirs] = static_cast<float>(values[ours]); });
+  void put(const std::string& name, const named_tensor& tensor, R* all) const {
+    const entry& place = entries_.at(name);
+    if (tensor.shape != place.spec.shape || std::ssize(tensor.values) != place.spec.size()) {
+      fail<shape_error>("weights: ", name, " is ", describe(tensor.shape), ", not ", describe(place.spec.shape));
     }
-    return result;
+    std::vector<R> values(tensor.values.size());
+    each_place(place.spec, [&](index_t theirs, index_t ours) { values[ours] = tensor.values[theirs]; });
+    B::upload(values.data(), std::ssize(values), all + place.offset);
   }
 
   std::map<std::string, entry> entries_;
   buffer<R, B> values_;
   buffer<R, B> gradients_;
+  buffer<std::uint64_t, B> earlier_passes_{1};
 };
 
 template <class R, class B>

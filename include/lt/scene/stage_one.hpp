@@ -6,6 +6,7 @@
 #include "lt/scene/batcher.hpp"
 #include "lt/scene/input_source.hpp"
 #include "lt/scene/network.hpp"
+#include "lt/scene/stage_one_state.hpp"
 #include "lt/scene/training_options.hpp"
 #include "lt/train/head_trainer.hpp"
 
@@ -24,9 +25,11 @@ class stage_one {
             const training_options& options, const nn::state_dict& resnet = {})
       : options_(options),
         inputs_(inputs),
-        batches_(table, batch_options(config, options)),
+        batches_(table, config, options),
         network_(all_, config, batches_.current(), {.frozen = options.frozen, .key = {options.seed, 20}}),
-        optimiser_(initialised(resnet), {.weight_decay = options.weight_decay}) {}
+        optimiser_(initialised(resnet), {.weight_decay = options.weight_decay}) {
+    require(options.epochs > 0, "training needs at least 1 epoch, not ", options.epochs);
+  }
 
   index_t steps_per_epoch() const { return batches_.steps_per_epoch(); }
   index_t steps() const { return options_.epochs * steps_per_epoch(); }
@@ -50,14 +53,27 @@ class stage_one {
 
   nn::state_dict weights() const { return all_.state(); }
 
- private:
-  static batcher_options batch_options(const network_config& config, const training_options& options) {
-    require(options.epochs > 0, "training needs at least 1 epoch, not ", options.epochs);
-    batching kind = options.whole_images ? batching::images : batching::relations;
-    if (options.sampling == sampling::single_stage_cbs) kind = batching::balanced;
-    return {options.seed, kind, options.batch, config.relatedness ? options.unannotated : 0, config.has_encoder()};
+  stage_one_state state() {
+    return {step_, weights(), all_.collect(optimiser_.means()), all_.collect(optimiser_.variances())};
   }
 
+  /// Before the first step: goes on from the state of a stage with the same arguments, exactly as that one would.
+  /// @throws lt::shape_error if its tensors are another network's.
+  void restore(const stage_one_state& saved) {
+    require(step_ == 0 && saved.steps >= 0 && saved.steps <= steps(), "stage 1: cannot go from step ", step_, " to ",
+            saved.steps, " of ", steps());
+    all_.load(saved.weights);
+    network_.fold();
+    all_.spread(saved.means, optimiser_.means());
+    all_.spread(saved.variances, optimiser_.variances());
+    optimiser_.set_steps(saved.steps);
+    const auto passes = static_cast<std::uint64_t>(saved.steps);
+    B::upload(&passes, 1, all_.earlier_passes());
+    for (; step_ < saved.steps; ++step_) batches_.next();
+    reported_ = step_;
+  }
+
+ private:
   index_t initialised(const nn::state_dict& resnet) {
     all_.initialise({options_.seed, 21}, resnet.empty() ? nn::state_dict() : encoder_weights(resnet, all_.names()));
     network_.fold();

@@ -148,6 +148,20 @@ class adam : public basic_optimiser<B> {
                                               static_cast<R>(1 - options_.beta2), static_cast<R>(options_.epsilon)});
   }
 
+  /// The moments, to save or to restore.
+  vector_view<R, B> means() { return means_.view(); }
+  vector_view<R, B> variances() { return variances_.view(); }
+
+  /// With the moments restored, goes on as if it had made this many updates.
+  void set_steps(index_t steps) {
+    kernel::adam_clock<R> clock{.beta1_power = 1, .beta2_power = 1};
+    for (index_t i = 0; i < steps; ++i) {  // std::pow would round otherwise.
+      clock.beta1_power *= options_.beta1;
+      clock.beta2_power *= options_.beta2;
+    }
+    B::upload(&clock, 1, clock_.data());
+  }
+
  private:
   adam_options options_;
   buffer<R, B> means_, variances_;
