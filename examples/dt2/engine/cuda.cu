@@ -3,9 +3,9 @@
 
 namespace dt2 {
 
-std::unique_ptr<engine> make_cuda_engine(precision wanted) {
+std::unique_ptr<engine> make_cuda_engine(engine_options options) {
   if (!lt::cuda::available()) return nullptr;
-  if (wanted == precision::fp32) return std::make_unique<typed_engine<float, lt::cuda>>("the GPU in fp32");
+  if (options.precision == precision::fp32) return std::make_unique<typed_engine<float, lt::cuda>>("the GPU in fp32");
   return std::make_unique<typed_engine<lt::bf16, lt::cuda>>("the GPU in bf16");
 }
 

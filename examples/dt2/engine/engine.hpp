@@ -107,6 +107,6 @@ class engine {
 std::unique_ptr<engine> make_engine(engine_options options, const lt::scene::network_config& config);
 
 /// Null without a usable GPU. Only in builds with CUDA.
-std::unique_ptr<engine> make_cuda_engine(precision wanted);
+std::unique_ptr<engine> make_cuda_engine(engine_options options);
 
 }  // namespace dt2

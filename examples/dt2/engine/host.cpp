@@ -11,7 +11,7 @@ std::unique_ptr<engine> make_engine(engine_options options, const lt::scene::net
   if (!config.backbone) options.precision = precision::fp32;
 #ifdef DT2_WITH_CUDA
   if (options.device != device::cpu) {
-    if (auto gpu = make_cuda_engine(options.precision)) return gpu;
+    if (auto gpu = make_cuda_engine(options)) return gpu;
   }
   lt::require<input_error>(options.device != device::cuda, "--device cuda: no GPU of compute capability 8.0 or later");
 #else

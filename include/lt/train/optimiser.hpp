@@ -2,9 +2,11 @@
 
 #include <cmath>
 #include <cstdint>
+#include <span>
 
 #include "lt/core/buffer.hpp"
 #include "lt/core/gather.hpp"
+#include "lt/nn/reducer.hpp"
 
 namespace lt {
 
@@ -140,12 +142,21 @@ class adam : public basic_optimiser<B> {
 
   /// Updates `values`, unless `skip` points to a set flag in backend memory, such as a meter's `non_finite()`.
   void step(vector_view<R, B> values, vector_view<const R, B> gradients, const std::int32_t* skip = nullptr) {
+    const nn::shard all{0, values.size};
+    step_shards({&all, 1}, values, gradients, skip);
+  }
+
+  /// Likewise, but only these parts of the values and their moments. Other ranks update the rest.
+  void step_shards(std::span<const nn::shard> own, vector_view<R, B> values, vector_view<const R, B> gradients,
+                   const std::int32_t* skip = nullptr) {
     this->check(values.size, gradients.size);
     B::for_each(1, kernel::adam_tick<R>{options_, this->learning_rate(), skip, clock_.data()});
-    B::template map<R>(1, values.size,
-                       kernel::adam_update<R>{values.data, means_.data(), variances_.data(), gradients.data,
+    for (const auto [first, size] : own) {
+      B::template map<R>(1, size,
+                       kernel::adam_update<R>{values.data + first, means_.data() + first, variances_.data() + first, gradients.data + first,
                                               clock_.data(), skip, static_cast<R>(1 - options_.beta1),
                                               static_cast<R>(1 - options_.beta2), static_cast<R>(options_.epsilon)});
+    }
   }
 
   /// The moments, to save or to restore.

@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #endif
 
+#include "lt/backend/host/storage.hpp"
+
 namespace lt {
 
 /// Starts every allocation on a cache line, so that vector loads do not straddle two, and asks for huge pages for large
@@ -21,17 +23,24 @@ struct aligned_allocator {
   aligned_allocator(const aligned_allocator<U>&) {}
 
   T* allocate(std::size_t n) {
+    if (large_storage* const other = storage_for(n)) {
+      if (void* const given = other->allocate(n * sizeof(T))) return static_cast<T*>(given);
+    }
     void* const memory = ::operator new(n * sizeof(T), alignment(n));
 #ifdef MADV_HUGEPAGE
     if (is_large(n)) madvise(memory, n * sizeof(T), MADV_HUGEPAGE);
 #endif
     return static_cast<T*>(memory);
   }
-  void deallocate(T* values, std::size_t n) { ::operator delete(values, alignment(n)); }
+  void deallocate(T* values, std::size_t n) {
+    large_storage* const other = storage_for(n);
+    if (other == nullptr || !other->release(values)) ::operator delete(values, alignment(n));
+  }
   friend bool operator==(const aligned_allocator&, const aligned_allocator&) { return true; }
 
  private:
   static bool is_large(std::size_t n) { return n * sizeof(T) >= 2 * huge_page; }
+  static large_storage* storage_for(std::size_t n) { return is_large(n) ? large_storage::installed.load() : nullptr; }
   static std::align_val_t alignment(std::size_t n) { return std::align_val_t{is_large(n) ? huge_page : 64}; }
 };
 
