@@ -1,4 +1,5 @@
 #include "dt2/cli/cli.hpp"
+#include "dt2/commands/convert.hpp"
 #include "dt2/commands/stats.hpp"
 
 namespace dt2 {
@@ -10,6 +11,20 @@ void add_stats(CLI::App& app) {
   command.add_flag("--json", options.json, "Print JSON");
 }
 
-void add_convert(CLI::App&) {}
+void add_convert(CLI::App& app) {
+  auto [command, options] =
+      add_command(app, "convert", "Write a data set as scene files",
+                  "relationships.json --out data/vg --top-entities 150 --top-predicates 50", run_convert);
+  add_data(command, options.data);
+  command.add_option("--out", options.out, "The folder to write")->required();
+  command
+      .add_option("--top-entities", options.top_entities, "Keep this many entity classes, the commonest in training")
+      ->check(between(1, 1e9));
+  command.add_option("--top-predicates", options.top_predicates, "Likewise for predicates")->check(between(1, 1e9));
+  command.add_option("--entity-aliases", options.entity_aliases,
+                     "A CSV file whose rows have a class to keep, and then its other names");
+  command.add_option("--predicate-aliases", options.predicate_aliases, "Likewise for predicates");
+  command.add_flag("--overwrite", options.overwrite, "Replace a data set that is already in the folder");
+}
 
 }  // namespace dt2

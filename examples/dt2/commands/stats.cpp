@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <numeric>
-#include <set>
 #include <tuple>
 #include <unordered_set>
 
@@ -16,29 +16,22 @@
 namespace dt2 {
 namespace {
 
-/// One kind of fault, and where it first occurs.
-struct finding {
-  std::string_view key;
-  lt::index_t count = 0;
-  std::string first;
-};
-
 struct split_summary {
   const data_split* split = nullptr;
-  lt::index_t entities = 0;
-  lt::index_t relations = 0;
   std::vector<lt::index_t> per_label;
   std::vector<lt::index_t> per_predicate;
-  std::vector<finding> findings;
-
-  /// Every summary lists the same kinds in the same order, found or not.
-  void note(std::string_view key, lt::index_t count, const auto& describe) {
-    auto kind = std::ranges::find(findings, key, &finding::key);
-    if (kind == findings.end()) kind = findings.insert(kind, {key});
-    if (count > 0 && kind->count == 0) kind->first = describe();
-    kind->count += count;
-  }
+  findings found;  ///< Every summary lists the same kinds in the same order, found or not.
 };
+
+/// A split's images, entities and relations.
+std::array<std::size_t, 3> size_of(const data_split& split) {
+  std::array<std::size_t, 3> size{split.scenes.size()};
+  for (const scene& image : split.scenes) {
+    size[1] += image.graph.entities.size();
+    size[2] += image.graph.relations.size();
+  }
+  return size;
+}
 
 using class_counts = std::vector<lt::index_t> split_summary::*;
 
@@ -55,15 +48,14 @@ std::array<long_tail, 2> long_tails(const dataset& data) {
 }
 
 lt::index_t repeats(const auto& items, const auto& identity) {
-  std::set<decltype(identity(items.front()))> distinct;
-  for (const auto& item : items) distinct.insert(identity(item));
-  return std::ssize(items) - std::ssize(distinct);
+  std::vector<decltype(identity(items.front()))> sorted(items.size());
+  std::ranges::transform(items, sorted.begin(), identity);
+  std::ranges::sort(sorted);
+  return std::ssize(std::ranges::unique(sorted));
 }
 
 void summarise_scene(const scene& image, split_summary& summary) {
   const auto& [entities, relations, shares] = image.graph;
-  summary.entities += std::ssize(entities);
-  summary.relations += std::ssize(relations);
   for (const auto& e : entities) {
     if (e.label >= 0) ++summary.per_label[e.label];
   }
@@ -72,14 +64,16 @@ void summarise_scene(const scene& image, split_summary& summary) {
   }
 
   const auto note = [&](std::string_view key, lt::index_t count) {
-    summary.note(key, count, [&] { return summary.split->place(image); });
+    summary.found.note(key, count, [&] { return summary.split->place(image); });
   };
   const auto boxes = [&](const auto& faulty) {
     return std::ranges::count_if(entities, faulty, &lt::scene::entity::bounds);
   };
-  const auto outside = [&](const lt::scene::box& b) {
-    return b.x1 < 0 || b.y1 < 0 || (image.width > 0 && (b.x2 > image.width || b.y2 > image.height));
+  const auto beyond = [&](double low_x, double low_y, double high_x, double high_y) {
+    return low_x < 0 || low_y < 0 || (image.width > 0 && (high_x > image.width || high_y > image.height));
   };
+  const auto outside = [&](const lt::scene::box& b) { return beyond(b.x2, b.y2, b.x1, b.y1); };
+  const auto crossing = [&](const lt::scene::box& b) { return beyond(b.x1, b.y1, b.x2, b.y2) && !outside(b); };
   note("images_without_relations", relations.empty());
   note("entities_without_label", std::ranges::count(entities, lt::scene::unlabelled, &lt::scene::entity::label));
   note("relations_without_predicate",
@@ -91,7 +85,8 @@ void summarise_scene(const scene& image, split_summary& summary) {
        repeats(relations, [](const lt::scene::relation& r) { return std::tuple(r.subject, r.predicate, r.object); }));
   note("self_relations", std::ranges::count_if(relations, [](const auto& r) { return r.subject == r.object; }));
   note("empty_boxes", boxes([](const lt::scene::box& b) { return b.x1 == b.x2 || b.y1 == b.y2; }));
-  note("boxes_crossing_the_border", boxes(outside));
+  note("boxes_crossing_the_border", boxes(crossing));
+  note("boxes_outside_the_image", boxes(outside));
 }
 
 split_summary summarise(const data_split& split, const vocabulary& names) {
@@ -100,18 +95,18 @@ split_summary summarise(const data_split& split, const vocabulary& names) {
                         .per_predicate = std::vector<lt::index_t>(names.predicates.size())};
   for (const scene& image : split.scenes) summarise_scene(image, summary);
   const image_problems images = check_images(split);
-  summary.note("missing_images", std::ssize(images.missing), [&] { return images.missing.front().string(); });
-  summary.note("unreadable_images", std::ssize(images.unreadable), [&] { return images.unreadable.front(); });
-  summary.note("wrong_image_sizes", std::ssize(images.wrong_size), [&] { return images.wrong_size.front(); });
+  summary.found.note("missing_images", std::ssize(images.missing), [&] { return images.missing.front().string(); });
+  summary.found.note("unreadable_images", std::ssize(images.unreadable), [&] { return images.unreadable.front(); });
+  summary.found.note("wrong_image_sizes", std::ssize(images.wrong_size), [&] { return images.wrong_size.front(); });
   return summary;
 }
 
 void compare_with_training(const dataset& data, const split_summary& train, split_summary& summary) {
   const auto note_unseen = [&](std::string_view key, const long_tail& tail) {
-    summary.note(key, 0, [] { return ""; });
+    summary.found.note(key, 0, [] { return ""; });
     for (lt::label_t c = 0; c < tail.names.size(); ++c) {
       const bool unseen = (summary.*tail.counts)[c] > 0 && (train.*tail.counts)[c] == 0;
-      summary.note(key, unseen, [&] { return json_quote(tail.names[c]); });
+      summary.found.note(key, unseen, [&] { return json_quote(tail.names[c]); });
     }
   };
   note_unseen("entity_classes_not_in_training", long_tails(data)[0]);
@@ -119,8 +114,8 @@ void compare_with_training(const dataset& data, const split_summary& train, spli
   std::unordered_set<std::string_view> trained_on;
   for (const scene& image : train.split->scenes) trained_on.insert(image.id);
   for (const scene& image : summary.split->scenes) {
-    summary.note("images_also_in_training", &summary != &train && trained_on.contains(image.id),
-                 [&] { return summary.split->place(image); });
+    summary.found.note("images_also_in_training", &summary != &train && trained_on.contains(image.id),
+                       [&] { return summary.split->place(image); });
   }
 }
 
@@ -135,8 +130,9 @@ std::vector<lt::label_t> commonest_first(const long_tail& tail, const std::vecto
 void print_stats_json(std::ostream& out, const dataset& data, const std::vector<split_summary>& summaries) {
   out << "{\"splits\": {";
   for (const split_summary& s : summaries) {
+    const auto [images, entities, relations] = size_of(*s.split);
     fmt::print(out, "{}\n  \"{}\": {{\"images\": {}, \"entities\": {}, \"relations\": {}}}",
-               &s == summaries.data() ? "" : ",", s.split->name, s.split->scenes.size(), s.entities, s.relations);
+               &s == summaries.data() ? "" : ",", s.split->name, images, entities, relations);
   }
   const auto by_split = [&](const auto& count_in) {
     std::vector<std::string> cells;
@@ -145,9 +141,18 @@ void print_stats_json(std::ostream& out, const dataset& data, const std::vector<
     return fmt::format("{{{}}}", fmt::join(cells, ", "));
   };
   out << "},\n \"findings\": {";
-  for (std::size_t i = 0; i < summaries.front().findings.size(); ++i) {
-    fmt::print(out, "{}\n  \"{}\": {}", i == 0 ? "" : ",", summaries.front().findings[i].key,
-               by_split([&](const split_summary& s) { return s.findings[i].count; }));
+  for (std::size_t i = 0; i < summaries.front().found.kinds.size(); ++i) {
+    fmt::print(out, "{}\n  \"{}\": {}", i == 0 ? "" : ",", summaries.front().found.kinds[i].key,
+               by_split([&](const split_summary& s) { return s.found.kinds[i].count; }));
+  }
+  std::map<std::string_view, std::map<const data_split*, std::int64_t>> repairs;
+  for (const data_split& split : data.splits) {
+    for (const findings::kind& kind : split.repairs.kinds) repairs[kind.key][&split] = kind.count;
+  }
+  out << "},\n \"repairs\": {";
+  for (auto& [key, counts] : repairs) {
+    fmt::print(out, "{}\n  \"{}\": {}", key == repairs.begin()->first ? "" : ",", key,
+               by_split([&in = counts](const split_summary& s) { return in[s.split]; }));
   }
   for (const long_tail& tail : long_tails(data)) {
     fmt::print(out, "}},\n \"{}\": {{", tail.key);
@@ -189,24 +194,34 @@ void print_long_tail(std::ostream& out, const long_tail& tail, const std::vector
   }
 }
 
-void print_stats_text(std::ostream& out, const dataset& data, const std::vector<split_summary>& summaries) {
-  constexpr const char* row = "{:6}{:>10}{:>10}{:>11}\n";
-  fmt::print(out, row, "", "images", "entities", "relations");
-  for (const split_summary& s : summaries) {
-    fmt::print(out, row, s.split->name, s.split->scenes.size(), s.entities, s.relations);
-  }
-  for (const long_tail& tail : long_tails(data)) print_long_tail(out, tail, summaries);
-  for (const split_summary& s : summaries) {
-    std::string heading = fmt::format("\nFindings in {}, each with its first case\n", s.split->name);
-    for (const finding& f : s.findings) {
-      std::string words(f.key);
-      std::ranges::replace(words, '_', ' ');
-      if (f.count > 0) fmt::print(out, "{}{:>10}  {}: {}\n", std::exchange(heading, ""), f.count, words, f.first);
-    }
+void print_findings(std::ostream& out, std::string_view title, const data_split& split, const findings& found) {
+  std::string heading = fmt::format("\n{} in {}, each with its first case\n", title, split.name);
+  for (const auto& [key, count, first] : found.kinds) {
+    if (count > 0) fmt::print(out, "{}{:>10}  {}: {}\n", std::exchange(heading, ""), count, in_words(key), first);
   }
 }
 
+void print_stats_text(std::ostream& out, const dataset& data, const std::vector<split_summary>& summaries) {
+  print_sizes(out, data);
+  for (const long_tail& tail : long_tails(data)) print_long_tail(out, tail, summaries);
+  print_repairs(out, data);
+  for (const split_summary& s : summaries) print_findings(out, "Findings", *s.split, s.found);
+}
+
 }  // namespace
+
+void print_sizes(std::ostream& out, const dataset& data) {
+  constexpr const char* row = "{:6}{:>10}{:>10}{:>11}\n";
+  fmt::print(out, row, "", "images", "entities", "relations");
+  for (const data_split& split : data.splits) {
+    const auto [images, entities, relations] = size_of(split);
+    fmt::print(out, row, split.name, images, entities, relations);
+  }
+}
+
+void print_repairs(std::ostream& out, const dataset& data) {
+  for (const data_split& split : data.splits) print_findings(out, "Dropped or changed", split, split.repairs);
+}
 
 void run_stats(const stats_options& options, std::ostream& out) {
   const dataset data = load_dataset(options.data);

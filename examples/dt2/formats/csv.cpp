@@ -6,8 +6,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "dt2/io/error.hpp"
 #include "dt2/io/json.hpp"
-#include "dt2/io/json_parser.hpp"
 #include "dt2/io/limits.hpp"
 
 namespace dt2 {
@@ -44,7 +44,7 @@ std::optional<std::string_view> csv_reader::next_line() {
   if (!line) return line;
   if (line->starts_with("\xEF\xBB\xBF")) line->remove_prefix(3);
   while (line->ends_with('\r')) line->remove_suffix(1);
-  if (!simdjson::validate_utf8(*line) || line->find('\0') != std::string_view::npos) {
+  if (!is_utf8(*line) || line->find('\0') != std::string_view::npos) {
     reject(lines_.place(), "the text is not UTF-8; save the file in that encoding");
   }
   if (line->find('\r') != std::string_view::npos) reject(lines_.place(), "lines must end in LF or CRLF, not in CR");

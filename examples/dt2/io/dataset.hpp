@@ -14,12 +14,38 @@ struct data_location {
   fs::path images;  ///< Empty for the place that the format implies.
 };
 
+/// Kinds of fault, each with its count and its first case.
+struct findings {
+  struct kind {
+    std::string_view key;  ///< A literal: words joined by underscores.
+    std::int64_t count = 0;
+    std::string first;
+  };
+  std::vector<kind> kinds;
+
+  /// Adds `count` cases, and calls `describe` if they are the first. A kind is listed even with a count of 0.
+  template <class Describe>
+  void note(std::string_view key, std::int64_t count, const Describe& describe) {
+    kind& found = listed(key);
+    if (count > 0 && found.count == 0) found.first = describe();
+    found.count += count;
+  }
+
+  /// That kind, which goes to the end if it is new.
+  kind& listed(std::string_view key);
+};
+
+/// A finding's key with spaces between its words.
+std::string in_words(std::string_view key);
+
 struct data_split {
   std::string name;  ///< "train", "val", "test", or "all" for a lone file whose name says none of these.
   fs::path source;   ///< The file that the scenes came from.
   std::vector<scene> scenes;
   fs::path image_root;
-  bool flat_images = false;  ///< Whether images lie right in `image_root`, without the folder that the scenes name.
+  std::size_t replaced = 0;      ///< How many characters at the start of each scene's path `image_root` stands in for.
+  findings repairs;              ///< What the reader dropped or changed.
+  std::vector<fs::path> inputs;  ///< Every file of the data set but its images: what no command may overwrite.
 
   fs::path image_path(const scene& image) const;
 
@@ -40,11 +66,16 @@ struct dataset {
   const data_split& choose(std::string_view requested, std::string_view usual) const;
 };
 
-/// Reads every split. @throws input_error.
+/// Which of the splits that `data` has `dataset::choose` takes.
+std::size_t choose_split(std::span<const std::string> names, const fs::path& data, std::string_view requested,
+                         std::string_view usual);
+
+/// Reads every split, and warns of its `repairs`. @throws input_error.
 dataset load_dataset(const data_location& where);
 
 /// Reads only the split that `dataset::choose` would take. Labels become positions in `names`, and a name that it
-/// lacks is appended, as for `scene_reader`. A file of detections is a data set with one split.
+/// lacks is appended, as for `scene_reader`. A file of detections is a data set with one split. COCO results take
+/// their classes from `names.category_ids`, which loading the data set's split into `names` has filled.
 data_split load_split(const data_location& where, std::string_view requested, std::string_view usual,
                       vocabulary& names);
 

@@ -17,6 +17,8 @@ std::string json_quote(std::string_view text) {
   return std::string(out.view().value());
 }
 
+bool is_utf8(std::string_view text) { return simdjson::validate_utf8(text); }
+
 std::string printable(std::string_view name) {
   return std::ranges::any_of(name, [](unsigned char c) { return c < ' '; }) ? json_quote(name) : std::string(name);
 }
@@ -57,7 +59,9 @@ bool looks_like(std::string_view written, std::string_view key) {
     if (plain == word) return false;
   }
   if (key == "relations" && plain.starts_with("relationship")) return true;
-  return within_edits(plain, key, key.size() > 7 ? 2 : 1);
+  std::string wanted(key);
+  std::erase(wanted, '_');
+  return within_edits(plain, wanted, wanted.size() > 7 ? 2 : 1);
 }
 
 /// Reads all of a value, which makes the lazy parser stop at the first fault in it.
@@ -83,7 +87,7 @@ void walk(simdjson::ondemand::value v, std::size_t depth) {
 }
 
 /// " near ..." for the first syntax error of `text`, or nothing where that cannot be told.
-std::string locate_fault(std::string_view text) {
+std::string locate_fault(std::string_view text, const text_origin& origin) {
   const simdjson::padded_string padded(text);
   simdjson::ondemand::parser lazy;
   simdjson::ondemand::document document;
@@ -96,32 +100,22 @@ std::string locate_fault(std::string_view text) {
   }
   if (document.current_location().get(position) != simdjson::SUCCESS) return {};
   const std::string_view before = text.substr(0, position - padded.data());
-  const auto line = std::ranges::count(before, '\n');
-  const std::size_t column = before.size() - (line > 0 ? before.rfind('\n') + 1 : 0);
-  return fmt::format(" near {}column {}, {:?}", line > 0 ? fmt::format("line {}, ", line + 1) : "", column + 1,
-                     text.substr(before.size(), 16));
+  return (origin ? origin() : text_position{}).after(before).near(text.substr(before.size()));
 }
 
-[[noreturn]] void fail_syntax(std::string_view text, simdjson::error_code error) {
+[[noreturn]] void fail_syntax(std::string_view text, simdjson::error_code error, const text_origin& origin) {
   if (error == simdjson::DEPTH_ERROR) fail("JSON nested deeper than the limit of ", limits::nesting);
   if (error == simdjson::UTF8_ERROR) fail("the text is not UTF-8; save the file in that encoding");
   if (error == simdjson::EMPTY) fail("is empty, where JSON is expected");
   if (error == simdjson::MEMALLOC) throw std::bad_alloc();
   if (error == simdjson::NUMBER_ERROR || error == simdjson::BIGINT_ERROR) {
-    fail("a number is malformed, too large or not finite", locate_fault(text));
+    fail("a number is malformed, too large or not finite", locate_fault(text, origin));
   }
-  const std::string where = locate_fault(text);
+  const std::string where = locate_fault(text, origin);
   if (where.find("\"NaN") != std::string::npos || where.find("Infinity") != std::string::npos) {
     fail("a number is not finite", where);
   }
   fail("not valid JSON", where.empty() ? "; it may be cut short, or lack a quote or a bracket" : where);
-}
-
-template <class T>
-T expect(value v, std::string_view what, std::string_view kind) {
-  T result{};
-  if (v.get(result) != simdjson::SUCCESS) fail(what, " must be ", kind, ", not ", excerpt(v));
-  return result;
 }
 
 }  // namespace
@@ -130,10 +124,21 @@ parser::parser() {
   if (dom_.allocate(0, limits::nesting + 1) != simdjson::SUCCESS) throw std::bad_alloc();
 }
 
-value parser::parse(std::string_view text) {
+text_position text_position::after(std::string_view text) const {
+  const std::size_t last = text.rfind('\n');
+  if (last == std::string_view::npos) return {line, column + text.size()};
+  return {line + static_cast<std::size_t>(std::ranges::count(text, '\n')), text.size() - last};
+}
+
+std::string text_position::near(std::string_view rest) const {
+  return fmt::format(" near {}column {}, {:?}", line > 1 ? fmt::format("line {}, ", line) : "", column,
+                     rest.substr(0, 16));
+}
+
+value parser::parse(std::string_view text, const text_origin& origin) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   value root;
-  if (const auto error = dom_.parse(text.data(), text.size()).get(root)) fail_syntax(text, error);
+  if (const auto error = dom_.parse(text.data(), text.size()).get(root)) fail_syntax(text, error, origin);
   return root;
 }
 
@@ -143,22 +148,14 @@ std::string excerpt(value v) {
   return whole.size() <= most ? whole : fmt::format("{:.{}}...", whole, most);
 }
 
-simdjson::dom::array list(value v, std::string_view what) { return expect<simdjson::dom::array>(v, what, "a list"); }
-
-simdjson::dom::object object(value v, std::string_view what) {
-  return expect<simdjson::dom::object>(v, what, "a JSON object");
+void fail_kind(value v, std::string_view what, std::string_view kind) {
+  fail(what, " must be ", kind, ", not ", excerpt(v));
 }
 
-std::string_view text(value v, std::string_view what) { return expect<std::string_view>(v, what, "text"); }
-
-double number(value v, std::string_view what) { return expect<double>(v, what, "a number"); }
-
-std::int64_t integer(value v, std::string_view what) {
-  if (v.type() == simdjson::dom::element_type::DOUBLE) {
-    const double x = v.get_double().value_unsafe();
-    if (x == std::floor(x) && std::abs(x) < 0x1p53) return static_cast<std::int64_t>(x);
-  }
-  return expect<std::int64_t>(v, what, "a whole number");
+std::int64_t integer_of_other_kind(value v, std::string_view what) {
+  const double x = v.is_double() ? v.get_double().value_unsafe() : NAN;
+  if (x != std::floor(x) || std::abs(x) >= 0x1p53) fail_kind(v, what, "a whole number");
+  return static_cast<std::int64_t>(x);
 }
 
 std::vector<std::string> texts(value v, std::string_view what) {
@@ -167,45 +164,24 @@ std::vector<std::string> texts(value v, std::string_view what) {
   return items;
 }
 
-std::array<double, 4> four_numbers(value v, std::string_view what) {
-  std::array<double, 4> numbers{};
-  std::size_t count = 0;
-  bool good = true;
-  for (const value item : expect<simdjson::dom::array>(v, what, "a list of four numbers")) {
-    good = good && count < 4 && item.get(numbers[count]) == simdjson::SUCCESS;
-    ++count;
-  }
-  if (!good || count != 4) fail(what, " must be a list of four numbers, not ", excerpt(v));
-  return numbers;
-}
-
 value member(value v, std::string_view key) {
   value found;
   if (object(v, "it").at_key(key).get(found) != simdjson::SUCCESS) fail("\"", key, "\" is missing");
   return found;
 }
 
-void find_members(value v, std::span<const std::string_view> keys, std::size_t required, std::span<field> found) {
-  const simdjson::dom::object fields = object(v, "it");
-  bool others = false;
-  for (const auto [key, content] : fields) {
-    const auto i = static_cast<std::size_t>(std::ranges::find(keys, key) - keys.begin());
-    if (i == keys.size()) {
-      others = true;
-    } else {
-      if (found[i].present) fail("\"", key, "\" is given twice");
-      found[i] = {true, content};
-    }
-  }
-  for (std::size_t i = 0; i < keys.size(); ++i) {
+void check_absent(value v, std::span<const std::string_view> keys, std::span<const field> found, std::size_t required) {
+  for (std::size_t i = 0; i < found.size(); ++i) {
     if (found[i].present) continue;
-    for (auto other = fields.begin(); others && other != fields.end(); ++other) {
-      if (std::ranges::find(keys, other.key()) == keys.end() && looks_like(other.key(), keys[i])) {
-        fail("unknown key ", json_quote(other.key()), "; did you mean \"", keys[i], "\"?");
-      }
+    for (const auto other : object(v, "it")) {
+      if (std::ranges::find(keys, other.key) == keys.end()) check_spelling(other.key, keys[i]);
     }
     if (i < required) fail("\"", keys[i], "\" is missing");
   }
+}
+
+void check_spelling(std::string_view written, std::string_view key) {
+  if (looks_like(written, key)) fail("unknown key ", json_quote(written), "; did you mean \"", key, "\"?");
 }
 
 }  // namespace json

@@ -10,6 +10,8 @@ namespace dt2 {
 /// UTF-8 `text` as a JSON string, with its quotes.
 std::string json_quote(std::string_view text);
 
+bool is_utf8(std::string_view text);
+
 /// `name` for a table on a terminal: as it is, or quoted if it holds a control character.
 std::string printable(std::string_view name);
 

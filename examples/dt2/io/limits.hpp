@@ -8,6 +8,7 @@ namespace dt2::limits {
 
 inline constexpr std::size_t entities_per_image = 2'000;
 inline constexpr std::size_t line_bytes = std::size_t{128} << 20;
+inline constexpr std::size_t hdf5_rows = 100'000'000;
 inline constexpr std::size_t columns = 100'000;
 inline constexpr std::size_t nesting = 64;
 inline constexpr double coordinate = 1e9;

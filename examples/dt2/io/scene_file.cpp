@@ -4,45 +4,26 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <deque>
+#include <exception>
 #include <unordered_map>
 
 #include "dt2/io/checks.hpp"
 #include "dt2/io/json.hpp"
+#include "lt/backend/host/threads.hpp"
 
 namespace dt2 {
 namespace {
-
-/// Ids and names are text, and a whole number stands for its digits.
-std::string_view read_name(json::value v, std::string_view what, std::string& digits) {
-  if (v.is_number()) {
-    digits = v.is_uint64() ? std::to_string(v.get_uint64().value()) : std::to_string(json::integer(v, what));
-    return digits;
-  }
-  const std::string_view name = json::text(v, what);
-  if (name.empty()) json::fail(what, " is empty");
-  if (name.find('\0') != std::string_view::npos) json::fail(what, " holds a null character");
-  return name;
-}
 
 lt::label_t read_label(const json::field& v, std::string_view what, name_table& names) {
   std::string digits;
   return v.given() ? names.add(read_name(v.content, what, digits)) : lt::scene::unlabelled;
 }
 
-double read_score(const json::field& v) { return v.present ? json::number(v.content, "\"score\"") : 1; }
-
-int read_side(const json::field& v, std::string_view what) {
-  if (!v.given()) return 0;
-  const std::int64_t side = json::integer(v.content, what);
-  if (side < 1 || side > limits::pixels) json::fail(what, " must be from 1 to ", limits::pixels, ", not ", side);
-  return static_cast<int>(side);
-}
-
 lt::scene::entity read_entity(json::value v, name_table& names) {
   const auto [box, label, score] = json::members(v, {"box", "label", "score"}, 1);
-  const auto [x1, y1, x2, y2] = json::four_numbers(box.content, "\"box\"");
-  return {read_label(label, "\"label\"", names), checked_box({x1, y1, x2, y2}, box.content, "x1, y1, x2, y2"),
-          read_score(score)};
+  const lt::scene::box bounds = read_box(box.content, "\"box\"", box_order::corners);
+  return {read_label(label, "\"label\"", names), bounds, read_score(score)};
 }
 
 void read_distribution(json::value v, name_table& names, lt::scene::graph& graph) {
@@ -67,17 +48,11 @@ void read_relation(json::value v, name_table& names, lt::scene::graph& graph) {
                  json::members(v, {"subject", "object", "predicate", "score", "distribution"}, 3);
              ends[0] = json::integer(subject.content, "\"subject\", a position among the entities,");
              ends[1] = json::integer(object.content, "\"object\", a position among the entities,");
-             relation = {static_cast<std::int32_t>(ends[0]), read_label(predicate, "\"predicate\"", names),
-                         static_cast<std::int32_t>(ends[1]), read_score(score)};
+             relation = {.predicate = read_label(predicate, "\"predicate\"", names), .score = read_score(score)};
              if (distribution.given()) read_distribution(distribution.content, names, graph);
            });
-  const auto count = std::ssize(graph.entities);
-  for (const std::int64_t end : ends) {
-    if (end < 0 || end >= count) {
-      json::fail("relation ", graph.relations.size(), " names entity ", end, ", but the image has ", count,
-                 count == 1 ? " entity" : " entities", end == count && count > 0 ? ", counted from 0" : "");
-    }
-  }
+  relation.subject = checked_end(ends[0], graph);
+  relation.object = checked_end(ends[1], graph);
   graph.relations.push_back(relation);
 }
 
@@ -85,13 +60,10 @@ void read_scene(json::value root, vocabulary& names, scene& out) {
   json::object(root, "each line of a scene file");
   const auto [id, entities, relations, file, width, height] =
       json::members(root, {"image", "entities", "relations", "file", "width", "height"}, 2);
-  std::string digits;
-  out.id = read_name(id.content, "\"image\"", digits);
-  out.numeric_id = id.content.is_number();
-  out.file = file.given() ? read_name(file.content, "\"file\"", digits) : "";
-  out.width = read_side(width, "\"width\"");
-  out.height = read_side(height, "\"height\"");
-  if ((out.width == 0) != (out.height == 0)) json::fail(R"(give both "width" and "height", or neither)");
+  read_id(id.content, "\"image\"", out);
+  out.file = file.given() ? read_key(file.content, "\"file\"") : "";
+  read_size(width, height, out);
+  out.features.clear();
 
   lt::scene::graph& graph = out.graph;
   graph.entities.clear();
@@ -100,10 +72,8 @@ void read_scene(json::value root, vocabulary& names, scene& out) {
   const auto entity_list = json::list(entities.content, "\"entities\"");
   check_entity_count(entity_list.size());
   graph.entities.reserve(entity_list.size());
-  for (const json::value v : entity_list) {
-    graph.entities.push_back(json::at([&] { return fmt::format("entity {}", graph.entities.size()); },
-                                      [&] { return read_entity(v, names.entities); }));
-  }
+  json::for_items(entities.content, "\"entities\"", "entity",
+                  [&](json::value v) { graph.entities.push_back(read_entity(v, names.entities)); });
   if (!relations.given()) return;
   const auto relation_list = json::list(relations.content, "\"relations\"");
   graph.relations.reserve(relation_list.size());
@@ -117,12 +87,114 @@ const std::string& quoted_name(const name_table& names, lt::label_t label, std::
 
 }  // namespace
 
+/// Neighbouring lines, which one thread parses. It numbers names by itself; they take the reader's numbers as each
+/// scene is handed out, so that nothing depends on how the file was cut.
+class line_block {
+ public:
+  /// Takes the next lines that are not blank, and says whether the file may have more.
+  bool fill(line_reader& lines) {
+    constexpr std::size_t block_bytes = std::size_t{1} << 18;
+    text_.clear();
+    count_ = taken_ = 0;
+    try {
+      while (text_.size() < block_bytes) {
+        auto line = lines.next();
+        if (!line) return false;
+        if (line->starts_with("\xEF\xBB\xBF")) line->remove_prefix(3);
+        if (line->find_last_not_of(" \t\r") == std::string_view::npos) continue;
+        text_ += *line;
+        if (count_ == lines_.size()) lines_.emplace_back();
+        lines_[count_].end = text_.size();
+        lines_[count_++].image.line = lines.number();
+      }
+    } catch (const input_error&) {
+      failure_ = std::current_exception();
+    }
+    return !failure_;
+  }
+
+  /// Stops at the first fault, which `take` throws in its turn.
+  void parse(const fs::path& path) {
+    std::size_t done = 0;
+    try {
+      for (std::size_t start = 0; done < count_; start = lines_[done++].end) {
+        parsed_line& line = lines_[done];
+        const std::string_view text = std::string_view(text_).substr(start, line.end - start);
+        json::at(
+            [&] { return fmt::format("{}:{}", path.string(), line.image.line); },
+            [&] {
+              if (text.find_last_not_of(" \t\r") == 0 || text.starts_with('[')) {
+                json::fail("a scene file has one whole JSON object a line, without indentation or an enclosing list");
+              }
+              read_scene(parser_.parse(text), names_, line.image);
+            });
+        line.entity_names = names_.entities.size();
+        line.predicate_names = names_.predicates.size();
+      }
+    } catch (const input_error&) {
+      failure_ = std::current_exception();
+      count_ = done;
+    }
+  }
+
+  bool take(vocabulary& names, scene& out) {
+    if (taken_ == count_) {
+      if (failure_) std::rethrow_exception(failure_);
+      return false;
+    }
+    parsed_line& line = lines_[taken_++];
+    const auto extend = [](std::vector<lt::label_t>& labels, lt::label_t size, const name_table& own, name_table& all) {
+      for (auto c = static_cast<lt::label_t>(labels.size()); c < size; ++c) labels.push_back(all.add(own[c]));
+    };
+    extend(labels_.entities, line.entity_names, names_.entities, names.entities);
+    extend(labels_.predicates, line.predicate_names, names_.predicates, names.predicates);
+    labels_.apply(line.image.graph);
+    std::swap(out, line.image);
+    return true;
+  }
+
+ private:
+  struct parsed_line {
+    std::size_t end = 0;
+    scene image;
+    lt::label_t entity_names = 0;  ///< How many `names_` had once this line was read.
+    lt::label_t predicate_names = 0;
+  };
+
+  std::string text_;
+  std::vector<parsed_line> lines_;  ///< The first `count_` are in use; the others keep their memory.
+  std::size_t count_ = 0;
+  std::size_t taken_ = 0;
+  std::exception_ptr failure_;
+  json::parser parser_;
+  vocabulary names_;
+  label_map labels_;
+};
+
 struct scene_reader::state {
   fs::path path;
   line_reader lines;
   vocabulary* names;
-  json::parser parser;
+  std::deque<line_block> blocks = std::deque<line_block>(lt::threads::count());
+  std::size_t filled = 0;
+  std::size_t current = 0;
+  bool more = true;
   std::unordered_map<std::string, std::int64_t> first_lines;
+
+  bool take(scene& out) {
+    for (;;) {
+      for (; current < filled; ++current) {
+        if (blocks[current].take(*names, out)) return true;
+      }
+      if (!more) return false;
+      for (current = filled = 0; more && filled < blocks.size(); ++filled) more = blocks[filled].fill(lines);
+      if (filled == 1) {
+        blocks.front().parse(path);
+      } else {
+        lt::threads::for_tasks(static_cast<lt::index_t>(filled), [&](lt::index_t i) { blocks[i].parse(path); });
+      }
+    }
+  }
 };
 
 scene_reader::scene_reader(const fs::path& path, vocabulary& names)
@@ -132,24 +204,24 @@ scene_reader::~scene_reader() = default;
 
 bool scene_reader::next(scene& out) {
   state& s = *state_;
-  while (auto line = s.lines.next()) {
-    if (line->starts_with("\xEF\xBB\xBF")) line->remove_prefix(3);
-    const std::size_t last = line->find_last_not_of(" \t\r");
-    if (last == std::string_view::npos) continue;
-    json::at([&] { return s.lines.place(); },
-             [&] {
-               if (last == 0 || line->starts_with('[')) {
-                 json::fail("a scene file has one whole JSON object a line, without indentation or an enclosing list");
-               }
-               read_scene(s.parser.parse(*line), *s.names, out);
-               out.line = s.lines.number();
-               const auto [first, fresh] = s.first_lines.emplace(out.id, out.line);
-               if (!fresh) json::fail("image ", json_quote(out.id), " is already on line ", first->second);
-             });
-    return true;
+  if (!s.take(out)) {
+    if (s.first_lines.empty()) reject(s.path.string(), "holds no scenes");
+    return false;
   }
-  if (s.first_lines.empty()) reject(s.path.string(), "holds no scenes");
-  return false;
+  if (const auto [first, fresh] = s.first_lines.emplace(out.id, out.line); !fresh) {
+    reject(fmt::format("{}:{}", s.path.string(), out.line), "image ", json_quote(out.id), " is already on line ",
+           first->second);
+  }
+  return true;
+}
+
+void label_map::apply(lt::scene::graph& graph) const {
+  const auto move = [](lt::label_t& label, const std::vector<lt::label_t>& labels) {
+    if (label != lt::scene::unlabelled) label = labels[label];
+  };
+  for (auto& entity : graph.entities) move(entity.label, entities);
+  for (auto& relation : graph.relations) move(relation.predicate, predicates);
+  for (auto& share : graph.shares) move(share.predicate, predicates);
 }
 
 std::vector<scene> read_scenes(const fs::path& path, vocabulary& names) {

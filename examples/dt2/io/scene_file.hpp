@@ -21,10 +21,22 @@ struct scene {
   lt::scene::graph graph;
   std::int64_t line = 0;        ///< Where it was read, from 1; 0 in formats without lines.
   std::vector<float> features;  ///< Frozen features, a row for each entity, where a run uses them. Not in the file.
+
+  /// The image's path, from its split's image folder.
+  std::string_view path() const { return file.empty() ? id : file; }
 };
 
-/// Reads a scene file, or a pipe, one image at a time. Labels become positions in `names`, and a name that it lacks is
-/// appended: start from a copy of a model's vocabulary, and labels past the model's count are those it does not know.
+/// A new label for each old one.
+struct label_map {
+  std::vector<lt::label_t> entities;
+  std::vector<lt::label_t> predicates;
+
+  void apply(lt::scene::graph& graph) const;
+};
+
+/// Reads a scene file, or a pipe, one image at a time, parsing a little ahead on all threads. Labels become positions
+/// in `names`, and a name that it lacks is appended: start from a copy of a model's vocabulary, and labels past the
+/// model's count are those it does not know.
 /// @throws input_error, as "file:line: cause", for any fault, a repeated id and a file without scenes.
 class scene_reader {
  public:

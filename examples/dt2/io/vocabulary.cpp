@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "dt2/io/checks.hpp"
 #include "dt2/io/json.hpp"
-#include "dt2/io/json_parser.hpp"
 #include "lt/scene/graph.hpp"
 
 namespace dt2 {
@@ -49,16 +49,22 @@ lt::label_t name_table::add(std::string_view name) {
 vocabulary read_vocabulary(const fs::path& path) {
   const auto read = [&] {
     json::parser parser;
-    const auto [entities, predicates] = json::members(parser.parse(read_file(path)), {"entities", "predicates"}, 2);
+    const auto [entities, predicates, ids] =
+        json::members(parser.parse(read_file(path)), {"entities", "predicates", "category_ids"}, 2);
     return vocabulary{name_table(json::texts(entities.content, "\"entities\""), path.string()),
-                      name_table(json::texts(predicates.content, "\"predicates\""), path.string())};
+                      name_table(json::texts(predicates.content, "\"predicates\""), path.string()),
+                      ids.given() ? read_numbered_names(ids.content, "\"category_ids\"") : numbered_names{}};
   };
   return json::at([&] { return path.string(); }, read);
 }
 
 void write_vocabulary(const fs::path& path, const vocabulary& names) {
-  write_file(path, fmt::format("{{\"entities\": {},\n \"predicates\": {}}}\n", to_json_list(names.entities.names()),
-                               to_json_list(names.predicates.names())));
+  std::string ids;
+  for (const auto& [id, name] : names.category_ids) {
+    ids += fmt::format("{}\"{}\":{}", ids.empty() ? ",\n \"category_ids\": {" : ",", id, json_quote(name));
+  }
+  write_file(path, fmt::format("{{\"entities\": {},\n \"predicates\": {}{}}}\n", to_json_list(names.entities.names()),
+                               to_json_list(names.predicates.names()), ids.empty() ? "" : ids + "}"));
 }
 
 }  // namespace dt2

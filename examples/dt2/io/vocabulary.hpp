@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -39,13 +41,17 @@ class name_table {
   std::unordered_map<std::string, lt::label_t, hash, std::equal_to<>> numbers_;
 };
 
+/// Names by the numbers that a format gives them.
+using numbered_names = std::map<std::int64_t, std::string>;
+
 /// The names behind a graph's labels.
 struct vocabulary {
   name_table entities;
   name_table predicates;
+  numbered_names category_ids;  ///< The data set's own numbers for entity classes, by which COCO results are read.
 };
 
-/// Reads `{"entities": [names], "predicates": [names]}`.
+/// Reads `{"entities": [names], "predicates": [names]}`, which may also have `"category_ids": {number: name}`.
 vocabulary read_vocabulary(const fs::path& path);
 void write_vocabulary(const fs::path& path, const vocabulary& names);
 

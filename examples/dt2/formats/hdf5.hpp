@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dt2/io/file.hpp"
+
+namespace dt2 {
+
+/// Tables of numbers in an HDF5 file, whatever type they are stored in. Every function throws a `json::fault` for a
+/// damaged file, and the library prints nothing.
+class hdf5_file {
+ public:
+  explicit hdf5_file(const fs::path& path);
+  hdf5_file(const hdf5_file&) = delete;
+  hdf5_file& operator=(const hdf5_file&) = delete;
+  ~hdf5_file();
+
+  /// A table of `columns` columns and, if given, `rows` rows, row by row. One column may be stored as a vector.
+  std::vector<double> numbers(const std::string& name, std::size_t columns, std::optional<std::size_t> rows = {}) const;
+  std::vector<std::int64_t> integers(const std::string& name, std::size_t columns,
+                                     std::optional<std::size_t> rows = {}) const;
+
+ private:
+  struct state;
+  std::unique_ptr<state> state_;
+};
+
+}  // namespace dt2
