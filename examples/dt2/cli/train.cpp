@@ -52,8 +52,10 @@ void add_train(CLI::App& app) {
       add_command(app, "train", "Train DT2-ACBS", "data/vrd --out runs/vrd --backbone none", run_train);
   command.add_option("--out", options.out, "The run's folder, for model.safetensors")->required();
   command.add_flag("--resume", options.resume, "Continue the run in --out if there is one, and otherwise begin it");
-  command.add_option("--checkpoint-every", options.checkpoint_every,
-                     "Seconds; by default 60, or more if writing would take over 1% of the time")->check(between(0, 1e9));
+  command
+      .add_option("--checkpoint-every", options.checkpoint_every,
+                  "Seconds; by default 60, or more if writing would take over 1% of the time")
+      ->check(between(0, 1e9));
   add_choice(command, "--sampling", options.choices.sampling, sampling_names(), "The schemes of the paper's Table 3");
   add_training(command, options);
 }

@@ -11,7 +11,9 @@ namespace dt2 {
 namespace {
 
 loss_curves curves_of(const run_state& state) {
-  const auto doubles = [](const std::vector<float>& losses) { return std::vector<double>(losses.begin(), losses.end()); };
+  const auto doubles = [](const std::vector<float>& losses) {
+    return std::vector<double>(losses.begin(), losses.end());
+  };
   return {doubles(state.first.losses), doubles(state.p_losses), doubles(state.e_losses)};
 }
 
@@ -32,7 +34,8 @@ fs::path train_into_folder(const train_options& options) {
   const model trained = runs.train(*state, folder);
   if (group.leads()) {
     save_model(folder.model_path(), trained);
-    write_run_report(options.out, trained, data, options.split, options.choices.features, runs.device(), curves_of(*state));
+    write_run_report(options.out, trained, data, options.split, options.choices.features, runs.device(),
+                     curves_of(*state));
     folder.finish();
   }
   return folder.model_path();

@@ -76,10 +76,11 @@ class training {
 
   /// `resnet` holds pretrained weights under torchvision's names, or nothing.
   virtual std::unique_ptr<first_stage> stage_one(const lt::scene::training_options& options,
-                                       const lt::nn::state_dict& resnet) = 0;
+                                                 const lt::nn::state_dict& resnet) = 0;
 
   /// Adds the rebalanced classifiers to stage 1's weights. Returns each round's P-step and E-step loss.
-  virtual std::vector<std::pair<double, double>> stage_two(const lt::scene::training_options& options, lt::nn::state_dict& weights) = 0;
+  virtual std::vector<std::pair<double, double>> stage_two(const lt::scene::training_options& options,
+                                                           lt::nn::state_dict& weights) = 0;
 };
 
 class engine {

@@ -84,11 +84,14 @@ class typed_training final : public training {
     reading_.reset();
   }
 
-  std::unique_ptr<first_stage> stage_one(const lt::scene::training_options& options, const lt::nn::state_dict& resnet) override {
-    return std::make_unique<typed_first_stage<T, B>>(config_, *table_, config_.has_encoder() ? &source_ : nullptr, options, resnet);
+  std::unique_ptr<first_stage> stage_one(const lt::scene::training_options& options,
+                                         const lt::nn::state_dict& resnet) override {
+    return std::make_unique<typed_first_stage<T, B>>(config_, *table_, config_.has_encoder() ? &source_ : nullptr,
+                                                     options, resnet);
   }
 
-  std::vector<std::pair<double, double>> stage_two(const lt::scene::training_options& options, lt::nn::state_dict& weights) override {
+  std::vector<std::pair<double, double>> stage_two(const lt::scene::training_options& options,
+                                                   lt::nn::state_dict& weights) override {
     lt::scene::predictor<T, B> frozen(config_, weights, inference_batch<B>(config_, table_->entities()));
     lt::scene::entity_features<B> features;
     if (config_.has_encoder()) {
@@ -135,7 +138,9 @@ class typed_engine final : public engine {
   explicit typed_engine(std::string name) : name_(std::move(name)) {}
 
   std::string name() const override { return name_; }
-  dt2::precision precision() const override { return std::is_same_v<T, float> ? dt2::precision::fp32 : dt2::precision::bf16; }
+  dt2::precision precision() const override {
+    return std::is_same_v<T, float> ? dt2::precision::fp32 : dt2::precision::bf16;
+  }
 
   std::unique_ptr<training> train(const lt::scene::network_config& config, const lt::scene::scene_table& table,
                                   const lt::scene::entity_inputs& inputs) const override {

@@ -130,13 +130,15 @@ output_file::output_file(fs::path path, durability kept) : path_(std::move(path)
     open_temporary();
   }
   if (!file_) reject(path_.string(), "cannot write it: ", last_system_error());
-  if (fs::is_regular_file(status) && !temporary_.empty()) fchmod(fileno(file_.get()), static_cast<mode_t>(status.permissions()));
+  if (fs::is_regular_file(status) && !temporary_.empty())
+    fchmod(fileno(file_.get()), static_cast<mode_t>(status.permissions()));
 }
 
 /// The lock on it tells `remove_abandoned_files` that its writer lives.
 void output_file::open_temporary() {
   const auto draw_name = [&] {
-    temporary_ = path_.parent_path() / fmt::format("{}{:08x}{}", temporary_start, std::random_device{}(), temporary_end);
+    temporary_ =
+        path_.parent_path() / fmt::format("{}{:08x}{}", temporary_start, std::random_device{}(), temporary_end);
   };
   draw_name();
   const int unnamed = open(folder_holding(path_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
@@ -173,7 +175,8 @@ void output_file::commit(const std::function<void(const fs::path&)>& check) {
   require_written(kept_ == durability::cached || fsync(fileno(file_.get())) == 0);
   const file_handle still_locked(fdopen(fcntl(fileno(file_.get()), F_DUPFD_CLOEXEC, 0), "wb"));
   if (!named_) {
-    named_ = linkat(AT_FDCWD, descriptor_path(file_.get()).c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) == 0;
+    named_ =
+        linkat(AT_FDCWD, descriptor_path(file_.get()).c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) == 0;
     require_written(named_);
   }
   require_written(std::fclose(file_.release()) == 0);

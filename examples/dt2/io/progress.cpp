@@ -36,7 +36,8 @@ struct progress::state {
     if (last) {
       text += fmt::format(" in {:.1f} s", seconds);
     } else if (total > 0 && steps > earlier) {
-      const auto left = std::llround(seconds * static_cast<double>(total - steps) / static_cast<double>(steps - earlier));
+      const auto left =
+          std::llround(seconds * static_cast<double>(total - steps) / static_cast<double>(steps - earlier));
       text += fmt::format(", {}:{:02} left", left / 60, left % 60);
     }
     if (!status.empty()) text += ", " + status;
@@ -52,7 +53,8 @@ struct progress::state {
   }
 };
 
-progress::progress(std::string label, std::int64_t total, std::int64_t done) : state_(new state{std::move(label), total, done}) {
+progress::progress(std::string label, std::int64_t total, std::int64_t done)
+    : state_(new state{std::move(label), total, done}) {
   namespace option = indicators::option;
   if (total > 0 && isatty(STDERR_FILENO)) {
     state_->bar.emplace(option::PrefixText(state_->label + " "), option::BarWidth(20), option::MaxProgress(total),

@@ -19,9 +19,9 @@ struct stage_progress {
 
 /// How far a run is. The default has not begun.
 struct run_state {
-  stage_progress first;                 ///< Stage 2 adds its classifiers to these weights.
+  stage_progress first;                   ///< Stage 2 adds its classifiers to these weights.
   std::vector<float> p_losses, e_losses;  ///< Of each round of stage 2; empty until that has ended.
-  stage_progress shorter;               ///< Of the run that chooses the balance.
+  stage_progress shorter;                 ///< Of the run that chooses the balance.
   std::optional<double> balance;
 };
 

@@ -78,7 +78,8 @@ void run_first_stage(first_stage& stage, stage_progress& done, run_state& run, r
   while (step < steps) {
     const lt::index_t count = std::min(stage.steps_at_once(), epoch - step % epoch);
     done.losses.resize(step / epoch + 1);
-    done.losses.back() += static_cast<float>(stage.run(count) * static_cast<double>(count) / static_cast<double>(epoch));
+    done.losses.back() +=
+        static_cast<float>(stage.run(count) * static_cast<double>(count) / static_cast<double>(epoch));
     const auto seen = static_cast<double>(step % epoch + count);
     step += count;
     if (shown.due() || step == steps) {

@@ -72,7 +72,9 @@ run_folder::run_folder(fs::path folder, run_options options, const process_group
 
 fs::path run_folder::model_path() const { return folder_ / run_model_name; }
 fs::path run_folder::checkpoint_path() const { return folder_ / run_checkpoint_name; }
-std::string run_folder::model_digest() const { return content_entry(content_digest(mapped_bytes(model_path()).view())); }
+std::string run_folder::model_digest() const {
+  return content_entry(content_digest(mapped_bytes(model_path()).view()));
+}
 
 void run_folder::require_resumable() const {
   run_identity then = read_checkpoint_identity(checkpoint_path());

@@ -73,7 +73,8 @@ void add_inputs(run_identity& identity, const std::string& role, const data_spli
   const auto add = [&](const char* name, std::string_view digests) {
     identity[role + name] = content_entry(content_digest(digests));
   };
-  add(" data", digest_of_lists(table.first_entity, table.labels, table.boxes, table.predicates, table.ends, table.weights));
+  add(" data",
+      digest_of_lists(table.first_entity, table.labels, table.boxes, table.predicates, table.ends, table.weights));
   if (!config.has_encoder()) return;
   std::vector<std::string> digests(split.scenes.size());
   lt::threads::for_tasks(std::ssize(digests), [&](lt::index_t i) {

@@ -25,8 +25,8 @@ struct shard {
   index_t size = 0;
 };
 
-/// Sums over the ranks of a data-parallel job. All ranks make the same calls in the same order, and calls take effect in
-/// the order of the backend's other work. This base class is one rank, and does nothing.
+/// Sums over the ranks of a data-parallel job. All ranks make the same calls in the same order, and calls take effect
+/// in the order of the backend's other work. This base class is one rank, and does nothing.
 class reducer {
  public:
   reducer() = default;

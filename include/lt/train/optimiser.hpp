@@ -152,10 +152,11 @@ class adam : public basic_optimiser<B> {
     this->check(values.size, gradients.size);
     B::for_each(1, kernel::adam_tick<R>{options_, this->learning_rate(), skip, clock_.data()});
     for (const auto [first, size] : own) {
-      B::template map<R>(1, size,
-                       kernel::adam_update<R>{values.data + first, means_.data() + first, variances_.data() + first, gradients.data + first,
-                                              clock_.data(), skip, static_cast<R>(1 - options_.beta1),
-                                              static_cast<R>(1 - options_.beta2), static_cast<R>(options_.epsilon)});
+      B::template map<R>(
+          1, size,
+          kernel::adam_update<R>{values.data + first, means_.data() + first, variances_.data() + first,
+                                 gradients.data + first, clock_.data(), skip, static_cast<R>(1 - options_.beta1),
+                                 static_cast<R>(1 - options_.beta2), static_cast<R>(options_.epsilon)});
     }
   }
 
