@@ -83,7 +83,7 @@ void stage2(benchmark::State& state) {
 void all_pairs(benchmark::State& state) {
   constexpr index_t boxes = 80;
   const auto table = random_scenes(1, boxes);
-  const lt::scene::network_config config{classes, predicates, {}, 0, lt::scene::geometry_kind::rich, true, 16};
+  const lt::scene::network_config config{classes, predicates, {}, 0, lt::scene::geometry_kind::rich, true, 16, false};
   const std::vector<float> features(boxes * config.feature_width, 1);
   lt::scene::input_source<float, backend> inputs(config, table,
                                                  {.features = [&](index_t) { return std::span(features); }});

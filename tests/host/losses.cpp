@@ -61,10 +61,6 @@ auto near(double actual, double expected, double tolerance) {
   return all_close(values{actual}, values{expected}, tolerance);
 }
 
-auto mentions(const char* cause) {
-  return [cause](const error& thrown) { return std::string(thrown.what()).find(cause) != std::string::npos; };
-}
-
 template <class F>
 auto on_threads(int threads, F compute) {
   const int before = omp_get_max_threads();

@@ -88,13 +88,38 @@ BOOST_AUTO_TEST_CASE(ranking_keeps_what_sorting_everything_would) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(balance_moves_between_the_two_stages) {
-  const nn::state_dict weights{{"predicate.bias", {{2}, {1, 2}}}, {"balanced.predicate.bias", {{2}, {5, -2}}}};
-  const auto at = [&](double balance) { return scene::classifiers_at(weights, balance)["predicate.bias"].values; };
-  BOOST_TEST(at(0) == (std::vector<float>{1, 2}));
-  BOOST_TEST(at(0.25) == (std::vector<float>{2, 1}));
-  BOOST_TEST(at(1) == (std::vector<float>{5, -2}));
-  BOOST_CHECK_THROW(at(NAN), value_error);
+// Without features, the two stages learn the predicates' shares and an even distribution.
+BOOST_AUTO_TEST_CASE(balance_mixes_the_probabilities_of_two_exact_stages) {
+  const nn::state_dict weights{{"predicate.bias", {{2}, {std::log(0.9F), std::log(0.1F)}}},
+                               {"balanced.predicate.bias", {{2}, {0, 0}}},
+                               {scene::counts_name, {{2}, {9e6, 1e6}}},
+                               {scene::prior_name, {{1, 4}, {0, 1, 1, 2}}}};
+  for (const double balance : {0.0, 0.25, 0.7, 1.0}) {
+    auto at = scene::classifiers_at(weights, balance);
+    const auto& z = at["predicate.bias"].values;
+    BOOST_TEST(1 / (1 + std::exp(double{z[1] - z[0]})) == std::lerp(0.9, 0.5, balance),
+               boost::test_tools::tolerance(1e-5));
+    BOOST_TEST(at[scene::prior_name].values == (std::vector<float>{0, 1, 1, static_cast<float>(2 * balance)}));
+  }
+  BOOST_CHECK_THROW(scene::classifiers_at(weights, NAN), value_error);
+}
+
+BOOST_AUTO_TEST_CASE(uncertain_predicates_are_drawn_by_their_probabilities) {
+  scene::scene_table table;
+  const std::vector<scene::entity> two{{0}, {1}};
+  table.add({two, {{0, 0, 1}}, {{0, 0, 0.6}, {0, 1, 0.2}}});  // Scaled to add up to 1.
+  table.add({two, {{0, 2, 1}}, {{0, 0, 0.9}, {0, 2, 0.1}}});  // Corrected to 2.
+  BOOST_TEST(table.weights == (std::vector<float>{0.75, 0.25, 1}));
+  for (const batching kind : {batching::relations, batching::balanced, batching::images}) {
+    scene::batcher batches(table, {.kind = kind, .size = 40});
+    std::vector<double> shares(3);
+    const auto draws = static_cast<double>(300 * batches.current().annotated());
+    for (int step = 0; step < 300; ++step) {
+      for (const label_t p : batches.next().predicates) shares[p] += 1 / draws;
+    }
+    const auto expected = kind == batching::balanced ? std::vector(3, 1.0 / 3) : std::vector{0.375, 0.125, 0.5};
+    for (int p = 0; p < 3; ++p) BOOST_TEST(std::abs(shares[p] - expected[p]) < 0.02);
+  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -74,10 +74,6 @@ void check_against_plain_loops(const L& loss, const batch& data) {
   BOOST_TEST(all_close(actual.gradient, expected.gradient, sizeof(T) == 2 ? 5e-3 : tolerance));
 }
 
-auto mentions(const char* cause) {
-  return [cause](const error& thrown) { return std::string(thrown.what()).find(cause) != std::string::npos; };
-}
-
 using stored = std::tuple<float, double, bf16>;
 
 BOOST_AUTO_TEST_SUITE(losses_on_a_backend)

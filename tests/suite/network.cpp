@@ -139,6 +139,7 @@ BOOST_AUTO_TEST_CASE(finite_differences_agree_with_every_parameter) {
   scene::network_config config = config_with(nn::resnet_config{.blocks = {{1, 1, 1, 1}}, .width = 2});
   config.geometry = scene::geometry_kind::rich;
   config.relatedness = true;
+  config.bottleneck = false;
   scene::batch batch = noise_batch(3, 5);
   batch.roles = {7, 6, 2};  // Subjects and objects overlap, and the last entity is in no pair.
   for (index_t i = 0; i < batch.pairs(); ++i) batch.set_pair(i, i % 6, 2 + i % 5, batch.related[i]);

@@ -53,7 +53,8 @@ BOOST_AUTO_TEST_CASE(both_stages_learn_classes_from_pixels_and_predicates_from_c
                                         .cosine = true,
                                         .rounds = 1,
                                         .steps = 60,
-                                        .min_predicate_count = 1};
+                                        .min_predicate_count = 1,
+                                        .frequency_prior = 0.6};
   crops.keep_all();
   scene::stage_one<float, conv_backend> first(config, table, &inputs, options);
   for (index_t step = 0; step < first.steps(); ++step) first.step();
@@ -78,6 +79,34 @@ BOOST_AUTO_TEST_CASE(both_stages_learn_classes_from_pixels_and_predicates_from_c
         model.relate(table, features, image, std::vector<double>(9, 1), pair).at(0).predicate == table.predicates[r];
   }
   BOOST_TEST(right / static_cast<double>(table.relations()) > 0.9);
+}
+
+BOOST_AUTO_TEST_CASE(the_frequency_prior_adds_each_seen_triplets_logit) {
+  table = random_scenes(25, 3);
+  const scene::frequency_prior<backend> prior(scene::count_triplets(table, 0.5), 4, 3);
+  const std::vector<label_t> labels{0, 1, 2, 3, scene::unlabelled};
+  std::vector<index_t> subjects;
+  std::vector<index_t> objects;
+  std::vector<float> expected;
+  for (index_t pair = 0; pair < 25; ++pair) {
+    subjects.push_back(pair / 5);
+    objects.push_back(pair % 5);
+    for (label_t p = 0; p < 3; ++p) {
+      double count = 0;
+      for (index_t r = 0; r < table.relations(); ++r) {
+        count += table.predicates[r] == p && table.labels[table.ends[2 * r]] == labels[pair / 5] &&
+                 table.labels[table.ends[2 * r + 1]] == labels[pair % 5];
+      }
+      const auto all = static_cast<double>(std::ranges::count(table.predicates, p));
+      expected.push_back(static_cast<float>(0.5 * std::log(1 + 200 * count / all)));
+    }
+  }
+  test_matrix<float> logits(25, 3);
+  prior.add(test_buffer<label_t>(labels).data(), test_buffer<index_t>(subjects).data(),
+            test_buffer<index_t>(objects).data(), logits.view());
+  BOOST_TEST(all_close(to_host(logits), expected, 1e-6));
+  BOOST_CHECK_THROW(scene::frequency_prior<backend>({{1, 4}, {0, 0, 3, 1}}, 4, 3), shape_error);
+  BOOST_CHECK_THROW(scene::frequency_prior<backend>({{2, 4}, {1, 0, 0, 1, 0, 0, 0, 1}}, 4, 3), shape_error);
 }
 
 BOOST_AUTO_TEST_CASE(training_stops_at_the_first_loss_that_is_not_finite) {

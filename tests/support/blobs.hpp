@@ -56,9 +56,4 @@ struct scheduled_loss {
   }
 };
 
-/// For BOOST_CHECK_EXCEPTION.
-inline auto mentions(const std::string& words) {
-  return [words](const error& problem) { return std::string(problem.what()).find(words) != std::string::npos; };
-}
-
 }  // namespace lt::test

@@ -4,9 +4,11 @@
 #include <boost/test/unit_test.hpp>
 #include <cmath>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "lt/core/bf16.hpp"
+#include "lt/core/error.hpp"
 #include "lt/core/random.hpp"
 
 namespace lt::test {
@@ -53,6 +55,11 @@ boost::test_tools::predicate_result all_close(const std::vector<A>& actual, cons
     }
   }
   return true;
+}
+
+/// For BOOST_CHECK_EXCEPTION.
+inline auto mentions(const std::string& words) {
+  return [words](const error& problem) { return std::string(problem.what()).find(words) != std::string::npos; };
 }
 
 }  // namespace lt::test

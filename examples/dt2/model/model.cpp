@@ -59,8 +59,14 @@ std::optional<lt::nn::resnet_config> backbone_config(std::string_view name) {
 }
 
 lt::scene::network_config model::config() const {
-  return {names.entities.size(), names.predicates.size(), backbone_config(backbone), crop_size, geometry, relatedness,
-          feature_width};
+  return {names.entities.size(),
+          names.predicates.size(),
+          backbone_config(backbone),
+          crop_size,
+          geometry,
+          relatedness,
+          feature_width,
+          bottleneck};
 }
 
 fs::path model_path(const fs::path& run) { return fs::is_directory(run) ? run / "model.safetensors" : run; }
@@ -73,6 +79,7 @@ void save_model(const fs::path& path, const model& trained) {
                       {"crop_size", fmt::to_string(trained.crop_size)},
                       {"geometry", trained.geometry == lt::scene::geometry_kind::rich ? "rich" : "paper"},
                       {"relatedness", fmt::to_string(trained.relatedness)},
+                      {"bottleneck", fmt::to_string(trained.bottleneck)},
                       {"feature_width", fmt::to_string(trained.feature_width)},
                       {"balance", fmt::to_string(trained.balance)}};
   for (const auto& [key, value] : trained.training) metadata[std::string(training_prefix) + key] = value;
@@ -90,6 +97,7 @@ model load_model(const fs::path& path) {
                .geometry = metadata.either("geometry", "paper", "rich") ? lt::scene::geometry_kind::rich
                                                                         : lt::scene::geometry_kind::paper,
                .relatedness = metadata.either("relatedness", "false", "true"),
+               .bottleneck = metadata.either("bottleneck", "false", "true"),
                .feature_width = metadata.number("feature_width", lt::index_t{0}, widest_features),
                .balance = metadata.number("balance", 0.0, 1.0),
                .weights = std::move(file.tensors)};

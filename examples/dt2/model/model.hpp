@@ -17,6 +17,7 @@ struct model {
   lt::index_t crop_size = 0;
   lt::scene::geometry_kind geometry = lt::scene::geometry_kind::paper;
   bool relatedness = false;
+  bool bottleneck = true;
   lt::index_t feature_width = 0;  ///< Of the frozen features that it takes in place of images, or 0.
   double balance = 1;             ///< Used unless prediction asks for another.
   string_map training;            ///< How it was trained, for the record.

@@ -15,22 +15,30 @@ using lt::index_t;
 void use_default_settings(recipe& plan, const lt::scene::scene_table& table, bool has_encoder) {
   auto& t = plan.training;
   t.cosine = true;
-  t.whole_images = has_encoder && t.sampling != lt::scene::sampling::single_stage_cbs;
+  t.whole_images = has_encoder;
   t.unannotated = 2;
   t.batch = has_encoder ? 64 : 256;
   t.learning_rate = has_encoder ? 2e-3 : 5e-3;
   t.weight_decay = 0.05;
   t.jitter = {.box = 0.25, .light = 0.5, .skew = 0.25, .erase = 0.6};
   t.min_predicate_count = 1;
-  const index_t steps = lt::divide_up(t.whole_images ? table.entities() : table.expected_relations(), t.batch);
+  t.frequency_prior = 0.6;
+  const bool by_image = lt::scene::batching_of(t) == lt::scene::batching::images;
+  const index_t steps = lt::divide_up(by_image ? table.entities() : table.expected_relations(), t.batch);
   const index_t usual_epochs = plan.weights.empty() ? 16 : 8;
   t.epochs = std::clamp<index_t>(lt::divide_up(300, steps), usual_epochs, 60);
-  if (has_encoder && !t.whole_images) {  // A relation then costs seven crops: keep the crops a step, and in all.
+  if (has_encoder && !by_image) {  // A relation then costs seven crops, which makes 112 a step.
     t.batch = 16;
     t.epochs = std::max<index_t>(1, t.epochs / 4);
   }
   plan.crop_size = 64;
   plan.balance.reset();
+}
+
+/// The weight decay under which weights forget within so many epochs, whatever the size of the data.
+double decay_over(double epochs, const lt::scene::training_options& t, const lt::scene::scene_table& table) {
+  const auto steps = static_cast<double>(lt::divide_up(table.expected_relations(), t.batch));
+  return 1 / (t.learning_rate * std::max(epochs * steps, 400.0));
 }
 
 }  // namespace
@@ -75,6 +83,7 @@ recipe make_recipe(const recipe_choices& choices, const lt::scene::scene_table& 
   t.batch = choices.batch.value_or(t.batch);
   t.rounds = choices.rounds.value_or(t.rounds);
   t.learning_rate = choices.learning_rate.value_or(t.learning_rate);
+  if (!plan.paper && !pixels && !features) t.weight_decay = decay_over(4, t, table);
   t.alpha = choices.alpha.value_or(t.alpha);
   t.beta = choices.beta.value_or(t.beta);
   t.temperature = choices.temperature.value_or(t.temperature);
@@ -86,7 +95,7 @@ void recipe::describe(model& trained) const {
   trained.crop_size = crop_size;
   trained.geometry = paper ? lt::scene::geometry_kind::paper : lt::scene::geometry_kind::rich;
   trained.relatedness = !paper;
-
+  trained.bottleneck = paper;
   trained.balance = balance.value_or(1);
   trained.training = {{"recipe", paper ? "paper" : "default"},
                       {"sampling", sampling_name(training.sampling)},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <numeric>
 #include <string>
 #include <string_view>
 
@@ -12,9 +13,21 @@ namespace lt::scene {
 /// Stage 2's classifiers are stored beside stage 1's, under the same names after this prefix.
 inline constexpr std::string_view balanced_prefix = "balanced.";
 
-/// The classifiers to predict with: stage 1's at a `balance` of 0, stage 2's at 1, and between those the weighted mean
-/// of the two, and so of their logits. Empty if there was no stage 2.
-/// @throws lt::value_error if it is outside [0, 1], and lt::shape_error if the two stages' classifiers differ in shape.
+/// Stage 2 also stores how often training saw each predicate, and may store a frequency prior: a row of subject class,
+/// object class, predicate and logit for each triplet that training saw, in that order.
+inline constexpr const char* counts_name = "predicate_counts";
+inline constexpr const char* prior_name = "frequency_prior";
+
+/// The logit to add to the mean of the two stages' logits, for a predicate that is `share` times as common as the
+/// average one. It undoes stage 2's even prior, and weighs the predicate's probability by what a hit adds to
+/// (1 - balance) * recall + balance * mean recall. It is 0 at both ends.
+inline double balance_offset(double share, double balance) {
+  return balance * std::log(share) + std::log(std::lerp(1.0, 1 / share, balance));
+}
+
+/// The classifiers to predict with: stage 1's at a `balance` of 0, stage 2's and its frequency prior at 1, and between
+/// those their weighted mean, with `balance_offset` for the predicates. Empty if there was no stage 2.
+/// @throws lt::value_error if it is outside [0, 1], and lt::shape_error if the two stages' weights do not fit together.
 inline nn::state_dict classifiers_at(const nn::state_dict& weights, double balance) {
   require(balance >= 0 && balance <= 1, "the balance is ", balance, ", outside 0 to 1");
   nn::state_dict result;
@@ -27,6 +40,21 @@ inline nn::state_dict classifiers_at(const nn::state_dict& weights, double balan
     for (std::size_t i = 0; i < values.size(); ++i) {
       values[i] = std::lerp(values[i], balanced.values[i], static_cast<float>(balance));
     }
+  }
+  if (result.empty()) return result;
+
+  std::vector<float>& bias = result["predicate.bias"].values;
+  require<shape_error>(weights.contains(counts_name) && weights.at(counts_name).values.size() == bias.size(),
+                       "weights: ", counts_name, " needs a value for each predicate");
+  const std::vector<float>& counts = weights.at(counts_name).values;
+  constexpr double smoothing = 5;  // Keeps a predicate that was seen once from outweighing all evidence.
+  const double mean = std::reduce(counts.begin(), counts.end(), 0.0) / static_cast<double>(counts.size());
+  for (std::size_t p = 0; p < bias.size(); ++p) {
+    bias[p] += static_cast<float>(balance_offset((counts[p] + smoothing) / (mean + smoothing), balance));
+  }
+  if (weights.contains(prior_name)) {
+    std::vector<float>& rows = (result[prior_name] = weights.at(prior_name)).values;
+    for (std::size_t i = 3; i < rows.size(); i += 4) rows[i] *= static_cast<float>(balance);
   }
   return result;
 }

@@ -13,13 +13,6 @@
 
 namespace lt::scene {
 
-/// How stage 1 fills a batch.
-enum class batching {
-  relations,  ///< `size` relations, uniformly, each with its own two entities.
-  balanced,   ///< `size` relations evenly over predicates, and `size` more entities evenly over classes.
-  images      ///< `size` entities of whole images with all their relations, so that an entity is encoded once.
-};
-
 struct batcher_options {
   std::uint64_t seed = 0;
   batching kind = batching::relations;
@@ -59,7 +52,7 @@ class batcher {
 
   /// The batches that these options ask for.
   batcher(const scene_table& table, const network_config& config, const training_options& options)
-      : batcher(table, {options.seed, kind_of(options), options.batch, config.relatedness ? options.unannotated : 0,
+      : batcher(table, {options.seed, batching_of(options), options.batch, config.relatedness ? options.unannotated : 0,
                         config.has_encoder()}) {}
 
   index_t steps_per_epoch() const { return divide_up(per_epoch_, options_.size); }
@@ -77,11 +70,6 @@ class batcher {
   }
 
  private:
-  static batching kind_of(const training_options& options) {
-    if (options.sampling == sampling::single_stage_cbs) return batching::balanced;
-    return options.whole_images ? batching::images : batching::relations;
-  }
-
   static batch shape(const scene_table& table, const batcher_options& options) {
     require(table.relations() > 0, "training needs at least one relation with a predicate");
     require(options.size >= 2 && options.unannotated >= 0, "a batch needs a size of at least 2, not ", options.size);

@@ -17,7 +17,6 @@ struct network_config {
   static constexpr index_t embedding_width = 128;
   static constexpr index_t appearance_width = 128;
   static constexpr index_t hidden_width = 256;
-  static constexpr index_t pair_width = 128;
 
   index_t classes = 0;
   index_t predicates = 0;
@@ -26,6 +25,11 @@ struct network_config {
   geometry_kind geometry = geometry_kind::paper;
   bool relatedness = false;   ///< A second output: whether a pair has any relation.
   index_t feature_width = 0;  ///< Of frozen features that stand in for a backbone.
+
+  bool bottleneck = true;  ///< The paper's layer of 128 between the hidden layer and W^p.
+
+  /// Of the features that W^p classifies.
+  index_t pair_width() const { return bottleneck ? 128 : hidden_width; }
 
   /// Whether the network sees entities at all. If not, it has only their labels and boxes, and cannot classify them.
   bool has_encoder() const { return backbone || feature_width > 0; }

@@ -23,9 +23,9 @@ struct output_layers {
   nn::linear<R, B> predicate, entity, related;
 
   output_layers(nn::parameters<R, B>& all, const network_config& config)
-      : predicate(all, "predicate", network_config::pair_width, config.predicates) {
+      : predicate(all, "predicate", config.pair_width(), config.predicates) {
     if (config.has_encoder()) entity = {all, "entity", network_config::semantic_width, config.classes};
-    if (config.relatedness) related = {all, "related", network_config::pair_width, 2};
+    if (config.relatedness) related = {all, "related", config.pair_width(), 2};
   }
 };
 
@@ -53,7 +53,7 @@ class network {
         entity_logits_(targets_.size(), config.classes),
         predicate_logits_(predicates_.size(), config.predicates),
         related_logits_(related_.size(), 2),
-        features_gradient_(shape.pairs(), network_config::pair_width) {
+        features_gradient_(shape.pairs(), config.pair_width()) {
     require(config.relatedness || shape.pairs() == shape.annotated(), "network: unannotated pairs need relatedness");
   }
 

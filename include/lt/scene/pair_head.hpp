@@ -57,14 +57,15 @@ class pair_head {
         layout_(pairs, kind_ == geometry_kind::paper ? 8 : 96),
         hidden_(pairs, widths::hidden_width),
         normalised_(training ? pairs : 0, widths::hidden_width),
-        features_(pairs, widths::pair_width),
+        features_(config.bottleneck ? pairs : 0, config.pair_width()),
         vectors_gradient_(training ? entities : 0, vectors_.cols()),
         layout_gradient_(training ? pairs : 0, layout_.cols()),
         embedding_(all, "embedding", config.classes, widths::embedding_width, dropout ? entities : 0, key),
         to_layout_(all, "geometry", geometry_.cols(), layout_.cols()),
         to_hidden_(all, "head.hidden", 2 * vectors_.cols() + layout_.cols(), widths::hidden_width),
-        norm_(all, "head.norm", widths::hidden_width, {.affine = false, .relu = true}),
-        to_features_(all, "head.output", widths::hidden_width, widths::pair_width) {}
+        norm_(all, "head.norm", widths::hidden_width, {.affine = false, .relu = true}) {
+    if (config.bottleneck) to_features_ = {all, "head.output", widths::hidden_width, config.pair_width()};
+  }
 
   /// Call it once the parameters are filled.
   void fold() { norm_.freeze(); }
@@ -86,6 +87,11 @@ class pair_head {
     B::upload(objects.data(), pairs_, objects_.data());
   }
 
+  /// What was last set, in backend memory.
+  const label_t* labels() const { return labels_.data(); }
+  const index_t* subjects() const { return subjects_.data(); }
+  const index_t* objects() const { return objects_.data(); }
+
   /// The work that all pairs of these entities share.
   void encode_entities() {
     embedding_.forward(labels_.data(), embedding_part(vectors_.view().slice_rows(0, roles_.count)));
@@ -104,6 +110,7 @@ class pair_head {
         kernel::add_ends<R, B>{as_subject_.view(), as_object_.view(), subjects_.data(), objects_.data(), hidden});
     if (training_) norm_.observe(hidden);
     norm_.forward(hidden, nullptr, normalised.data);
+    if (features_.rows() == 0) return normalised.slice_rows(0, pairs_);
     to_features_.forward(normalised, used(features_));
     nn::activate<nn::tanh>(used(features_));
     return used(features_);
@@ -111,9 +118,12 @@ class pair_head {
 
   /// Sets the parameters' gradients and `appearance_gradient()` from the gradient for the features, which it spoils.
   void backward(matrix_view<R, B> gradient) {
-    nn::activate_backward<nn::tanh>(features_.view(), gradient);
-    to_features_.backward(normalised_.view(), gradient, normalised_.view());
-    norm_.backward(hidden_.view(), nullptr, normalised_.data());
+    if (features_.rows() > 0) {
+      nn::activate_backward<nn::tanh>(features_.view(), gradient);
+      to_features_.backward(normalised_.view(), gradient, normalised_.view());
+      gradient = normalised_.view();
+    }
+    norm_.backward(hidden_.view(), nullptr, gradient.data);
     const auto hidden_gradient = hidden_.view();
 
     nn::linear_gradients(layout_.view(), hidden_gradient, layout_part(to_hidden_.weight_gradient()),

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "lt/nn/softmax.hpp"
+#include "lt/scene/balance.hpp"
+#include "lt/scene/frequency_prior.hpp"
 #include "lt/scene/input_source.hpp"
 #include "lt/scene/network.hpp"
 #include "lt/scene/ranking.hpp"
@@ -59,9 +61,15 @@ class predictor {
     head_.fold();
   }
 
-  /// Replaces W^p and W^e by what lt::scene::classifiers_at gives. Encoded entities stay valid.
+  /// Replaces W^p, W^e and the frequency prior by what lt::scene::classifiers_at gives. Encoded entities stay valid.
   void set_classifiers(const nn::state_dict& classifiers) {
-    for (const auto& [name, tensor] : classifiers) all_.assign(name, tensor);
+    for (const auto& [name, tensor] : classifiers) {
+      if (name == prior_name) {
+        prior_ = {tensor, config_.classes, config_.predicates};
+      } else {
+        all_.assign(name, tensor);
+      }
+    }
   }
 
   static constexpr index_t most_entities = 2048;  ///< In one image.
@@ -102,7 +110,7 @@ class predictor {
 
   /// What W^p sees of each relation in the table, given its labels.
   matrix<float, B> relation_features(const scene_table& table, const entity_features<B>& features) {
-    matrix<float, B> result(table.relations(), network_config::pair_width);
+    matrix<float, B> result(table.relations(), config_.pair_width());
     for (index_t first = 0; first < table.relations(); first += pairs_at_once) {
       const index_t count = std::min(pairs_at_once, table.relations() - first);
       std::vector<index_t> rows(2 * count);
@@ -175,6 +183,7 @@ class predictor {
     const auto features = head_.encode_pairs();
     const auto logits = logits_.view().slice_rows(0, features.rows);
     outputs_.predicate.forward(features, logits);
+    prior_.add(head_.labels(), head_.subjects(), head_.objects(), logits);
     if (config_.relatedness) outputs_.related.forward(features, related_.view().slice_rows(0, features.rows));
     B::template for_rows<float>(
         logits.rows, logits.cols,
@@ -191,6 +200,7 @@ class predictor {
   std::unique_ptr<entity_encoder<T, B>> encoder_;
   pair_head<float, B> head_;
   output_layers<float, B> outputs_;
+  frequency_prior<B> prior_;
   matrix<float, B> logits_, related_;
   buffer<float, B> peaks_;
   buffer<index_t, B> rows_;

@@ -42,6 +42,10 @@ void stage_two(const network_config& config, const scene_table& table, const mat
                               .divergence = options.reverse_kl ? divergence::reverse : divergence::forward,
                               .halve_every = divide_up(options.rounds, 4),
                               .on_round = std::move(on_round)};
+  std::vector<double> counts = table.predicate_counts();
+  counts.resize(config.predicates);
+  weights[counts_name] = {{config.predicates}, {counts.begin(), counts.end()}};
+  if (options.frequency_prior > 0) weights[prior_name] = count_triplets(table, options.frequency_prior);
   const labelled<float, B> relations(relation_features, table.predicates, config.predicates);
   const auto train = [&](auto parts) {
     if (!config.has_encoder())

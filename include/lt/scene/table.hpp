@@ -42,10 +42,16 @@ struct scene_table {
   /// The number of relations, counting each by its weight; at least 1 if there is any.
   index_t expected_relations() const { return std::lround(std::reduce(weights.begin(), weights.end(), 0.0)); }
 
-  /// For each relation, its part of the weight of its predicate: draws by these are even over predicates.
-  std::vector<double> balanced_weights() const {
+  /// The summed weight of each predicate, up to the last that occurs.
+  std::vector<double> predicate_counts() const {
     std::vector<double> totals(std::ranges::max(predicates) + 1);
     for (index_t r = 0; r < relations(); ++r) totals[predicates[r]] += weights[r];
+    return totals;
+  }
+
+  /// For each relation, its part of the weight of its predicate: draws by these are even over predicates.
+  std::vector<double> balanced_weights() const {
+    const std::vector<double> totals = predicate_counts();
     std::vector<double> parts(relations());
     for (index_t r = 0; r < relations(); ++r) parts[r] = weights[r] / totals[predicates[r]];
     return parts;

@@ -42,7 +42,20 @@ struct training_options {
   double alpha = 0.2;
   double beta = 1;
   double temperature = 10;
-  bool reverse_kl = false;  ///< KL(student || teacher), as equation 8 writes it.
+  bool reverse_kl = false;     ///< KL(student || teacher), as equation 8 writes it.
+  double frequency_prior = 0;  ///< The strength, at a balance of 1, of what lt::scene::count_triplets finds.
 };
+
+/// How stage 1 fills a batch.
+enum class batching {
+  relations,  ///< `size` relations, uniformly, each with its own two entities.
+  balanced,   ///< `size` relations evenly over predicates, and `size` more entities evenly over classes.
+  images      ///< `size` entities of whole images with all their relations, so that an entity is encoded once.
+};
+
+constexpr batching batching_of(const training_options& options) {
+  if (options.sampling == sampling::single_stage_cbs) return batching::balanced;
+  return options.whole_images ? batching::images : batching::relations;
+}
 
 }  // namespace lt::scene
