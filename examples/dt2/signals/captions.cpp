@@ -23,16 +23,6 @@ token decoder_token(json::value config, std::string_view key) {
   return json::integer(outer ? *outer : json::member(json::member(config, "decoder"), key), key);
 }
 
-onnx::tensor some_rows(const onnx::tensor& all, std::span<const std::size_t> rows) {
-  const std::size_t width = all.size / all.extents[0];
-  std::vector<float> values;
-  for (const std::size_t row : rows) {
-    const auto kept = all.values<float>().subspan(row * width, width);
-    values.insert(values.end(), kept.begin(), kept.end());
-  }
-  return onnx::make_tensor(std::move(values), {std::ssize(rows), all.extents[1], all.extents[2]});
-}
-
 /// Takes the likeliest next token for each image until its caption ends, when it leaves the batch.
 std::vector<tokens> greedy_captions(const onnx::session& decoder, const onnx::tensor& images, caption_ends ends) {
   std::vector<tokens> written(images.extents[0], {ends.start});

@@ -32,7 +32,8 @@ matrix embed_texts(const std::string& model, std::span<const std::string> texts,
     onnx::named_tensors image;
     if (session.input("pixel_values") != nullptr) image["pixel_values"] = region_reader(model, options).blank();
     std::vector<std::vector<float>> rows(chunk.size());
-    for_each_batch(session, sequences, [&](std::span<const std::size_t> batch, onnx::named_tensors inputs) {
+    for_each_batch(sequences, [&](std::span<const std::size_t> batch, std::span<const tokens> members) {
+      onnx::named_tensors inputs = text_inputs(session, members);
       inputs.insert(image.begin(), image.end());
       auto made = pooled(session.run(inputs, {first_output(session, outputs)})[0], batch.size());
       for (std::size_t i = 0; i < batch.size(); ++i) rows[batch[i]] = std::move(made[i]);

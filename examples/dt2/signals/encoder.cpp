@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <utility>
 
 namespace dt2::signals {
 namespace {
@@ -13,31 +14,38 @@ constexpr std::size_t batch_tokens = 384;
 
 }  // namespace
 
-onnx::named_tensors text_inputs(const onnx::session& model, std::span<const tokens> sequences) {
+tokens concatenated(std::initializer_list<tokens> parts) {
+  tokens all;
+  for (const tokens& part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
+onnx::named_tensors text_inputs(const onnx::session& model, std::span<const tokens> sequences, std::size_t start) {
   const onnx::shape extents{std::ssize(sequences), std::ssize(sequences.front())};
+  const token end = static_cast<token>(start) + extents[1];
   tokens ids;
   tokens positions;
   for (const tokens& sequence : sequences) {
     ids.insert(ids.end(), sequence.begin(), sequence.end());
-    for (token at = 0; at < extents[1]; ++at) positions.push_back(at);
+    for (token at = end - extents[1]; at < end; ++at) positions.push_back(at);
   }
   onnx::tensor no = onnx::make_tensor<std::uint8_t>({0}, {1});
   no.type = onnx::element_type::boolean;
   onnx::named_tensors inputs{{"input_ids", onnx::make_tensor(ids, extents)},
                              {"position_ids", onnx::make_tensor(positions, extents)},
-                             {"attention_mask", onnx::make_tensor(tokens(ids.size(), 1), extents)},
+                             {"attention_mask", onnx::make_tensor(tokens(extents[0] * end, 1), {extents[0], end})},
                              {"token_type_ids", onnx::make_tensor(tokens(ids.size(), 0), extents)},
                              {"use_cache_branch", no}};
   for (const onnx::port& port : model.inputs()) {
-    if (port.name.starts_with("past_key_values.") && port.extents.size() == 4) {
+    if (port.name.starts_with(past_prefix) && port.extents.size() == 4) {
       inputs[port.name] = onnx::make_tensor<float>({}, {extents[0], port.extents[1], 0, port.extents[3]});
     }
   }
   return inputs;
 }
 
-void for_each_batch(const onnx::session& model, std::span<const tokens> sequences,
-                    const std::function<void(std::span<const std::size_t>, onnx::named_tensors)>& visit) {
+void for_each_batch(std::span<const tokens> sequences,
+                    const std::function<void(std::span<const std::size_t>, std::span<const tokens>)>& visit) {
   std::map<std::size_t, std::vector<std::size_t>> by_length;
   for (std::size_t i = 0; i < sequences.size(); ++i) by_length[sequences[i].size()].push_back(i);
   for (const auto& [length, members] : by_length) {
@@ -47,9 +55,22 @@ void for_each_batch(const onnx::session& model, std::span<const tokens> sequence
       const auto batch = std::span(members).subspan(first, members.size() * (b + 1) / batches - first);
       std::vector<tokens> rows;
       for (const std::size_t i : batch) rows.push_back(sequences[i]);
-      visit(batch, text_inputs(model, rows));
+      visit(batch, rows);
     }
   }
+}
+
+onnx::tensor some_rows(const onnx::tensor& batch, std::span<const std::size_t> rows) {
+  onnx::shape extents = batch.extents;
+  if (extents.empty() || std::cmp_greater_equal(std::ranges::max(rows), extents[0])) reject(batch.origin, "lacks rows");
+  const std::size_t width = batch.size / std::exchange(extents[0], std::ssize(rows));
+  std::vector<float> values;
+  values.reserve(rows.size() * width);
+  for (const std::size_t row : rows) {
+    const auto kept = batch.values<float>().subspan(row * width, width);
+    values.insert(values.end(), kept.begin(), kept.end());
+  }
+  return onnx::make_tensor(std::move(values), std::move(extents));
 }
 
 std::vector<std::vector<float>> pooled(const onnx::tensor& output, std::size_t count, bool first_token) {

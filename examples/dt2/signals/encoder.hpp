@@ -26,13 +26,22 @@ class lazy_graph {
   std::optional<onnx::session> session_;
 };
 
-/// The inputs for sequences of one length, each a whole text: ids, mask, positions, types and an empty past.
-onnx::named_tensors text_inputs(const onnx::session& model, std::span<const tokens> sequences);
+/// How the inputs that hold the keys and values of earlier tokens are named.
+inline constexpr std::string_view past_prefix = "past_key_values.";
 
-/// Calls `visit` with the positions of some sequences of one length and their `text_inputs`, until all have had their
-/// turn. Nothing is padded, so no work is wasted and no result depends on its neighbours.
-void for_each_batch(const onnx::session& model, std::span<const tokens> sequences,
-                    const std::function<void(std::span<const std::size_t>, onnx::named_tensors)>& visit);
+tokens concatenated(std::initializer_list<tokens> parts);
+
+/// The inputs for sequences of one length that follow `start` earlier tokens: ids, mask, positions, types, and an empty
+/// past, which the caller replaces if there are such tokens.
+onnx::named_tensors text_inputs(const onnx::session& model, std::span<const tokens> sequences, std::size_t start = 0);
+
+/// Calls `visit` with the positions of some sequences of one length, and with those sequences, until all have had
+/// their turn. Nothing is padded, so no work is wasted and no result depends on its neighbours.
+void for_each_batch(std::span<const tokens> sequences,
+                    const std::function<void(std::span<const std::size_t>, std::span<const tokens>)>& visit);
+
+/// These rows of a batch of floats.
+onnx::tensor some_rows(const onnx::tensor& batch, std::span<const std::size_t> rows);
 
 /// An embedding of unit length for each of the `count` rows of `output`: the row itself, the mean of its tokens, or
 /// the mean of each channel of its map. With `first_token`, that stands for all the tokens.

@@ -255,8 +255,8 @@ struct tokenizer::state {
   /// The bytes that a piece stands for, with the space that it implies.
   std::string text_of(std::string_view piece) const {
     if (word_piece) {
-      return piece.starts_with(continuation) ? std::string(piece.substr(continuation.size()))
-                                             : ' ' + std::string(piece);
+      if (piece.starts_with(continuation)) return std::string(piece.substr(continuation.size()));
+      return (piece.find_first_of(".,?!") == 0 ? "" : " ") + std::string(piece);
     }
     const bool last = !word_end.empty() && piece.ends_with(word_end);
     std::string bytes;
