@@ -4,6 +4,7 @@
 #include "lt/nn/embedding.hpp"
 #include "lt/nn/linear.hpp"
 #include "lt/nn/resnet.hpp"
+#include "lt/scene/cropper.hpp"
 #include "support/backend.hpp"
 #include "support/reference.hpp"
 #include "support/values.hpp"
@@ -131,15 +132,12 @@ void check_convolutions(double tolerance) {
   }
 }
 
-std::vector<std::uint8_t> cropped(const std::vector<std::uint8_t>& grey, index_t width, nn::crop_request box,
+std::vector<std::uint8_t> cropped(const std::vector<std::uint8_t>& grey, index_t width, scene::crop_box box,
                                   index_t size) {
   std::vector<std::uint8_t> rgb;
   for (const std::uint8_t value : grey) rgb.insert(rgb.end(), {0, value, 255});
-  const test_buffer<std::uint8_t> pixels(rgb);
-  const test_buffer<nn::crop_request> boxes(std::vector{box});
-  test_buffer<std::uint8_t> out(3 * size * size);
-  nn::crop(nn::image_view<backend>{pixels.data(), width, std::ssize(grey) / width}, boxes.view(), size, out.data());
-  const auto all = to_host(out);
+  std::vector<std::uint8_t> all(3 * size * size);
+  scene::cropper{size}({static_cast<int>(width), static_cast<int>(std::ssize(grey) / width), rgb}, box, all.data());
   std::vector<std::uint8_t> green;
   for (std::size_t i = 0; i < all.size(); i += 3) {
     BOOST_TEST((all[i] == 0 && all[i + 2] == 255));
@@ -255,12 +253,12 @@ BOOST_AUTO_TEST_CASE(crops_are_pillows) {
   std::vector<std::uint8_t> grey(63);
   for (std::size_t i = 0; i < grey.size(); ++i) grey[i] = static_cast<std::uint8_t>(i * i % 251);
   // Image.resize((3, 3), BILINEAR, box) on 9 x 7 floating-point pixels, rounded.
-  BOOST_TEST(cropped(grey, 9, {0.5F, 0, 9, 6.5F, 0}, 3) ==
+  BOOST_TEST(cropped(grey, 9, {0.5F, 0, 9, 6.5F}, 3) ==
              (std::vector<std::uint8_t>{74, 108, 77, 116, 127, 120, 109, 134, 129}));
-  BOOST_TEST(cropped(grey, 9, {2.1F, 3, 4, 4.6F, 0}, 3) ==
+  BOOST_TEST(cropped(grey, 9, {2.1F, 3, 4, 4.6F}, 3) ==
              (std::vector<std::uint8_t>{98, 132, 167, 113, 112, 120, 166, 98, 51}));
-  BOOST_TEST(cropped(grey, 9, {-5, -5, 20, 20, 0}, 3) == cropped(grey, 9, {0, 0, 9, 7, 0}, 3));
-  BOOST_TEST(cropped(grey, 9, {30, 30, 40, 30, 0}, 2) == std::vector<std::uint8_t>(4, grey.back()));
+  BOOST_TEST(cropped(grey, 9, {-5, -5, 20, 20}, 3) == cropped(grey, 9, {0, 0, 9, 7}, 3));
+  BOOST_TEST(cropped(grey, 9, {30, 30, 40, 30}, 2) == std::vector<std::uint8_t>(4, grey.back()));
 }
 
 BOOST_AUTO_TEST_CASE(crops_are_standardised_as_imagenet) {

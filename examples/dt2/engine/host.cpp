@@ -18,16 +18,17 @@ std::unique_ptr<engine> make_engine(engine_options options, const lt::scene::net
   lt::require<input_error>(options.device != device::cuda, "--device cuda: this dt2 was built without CUDA");
 #endif
 
+  const auto ranks = [group = options.group] { return group->host_reducer(); };
 #ifdef LT_WITH_ONEDNN
   using backend = lt::onednn;
   if (options.precision != precision::fp32 && backend::has_bf16()) {
-    return std::make_unique<typed_engine<lt::bf16, backend>>("the CPU in bf16");
+    return std::make_unique<typed_engine<lt::bf16, backend>>("the CPU in bf16", ranks);
   }
 #else
   using backend = lt::host;
 #endif
   lt::require<input_error>(options.precision != precision::bf16, "--precision bf16 needs oneDNN and a CPU with bf16");
-  return std::make_unique<typed_engine<float, backend>>("the CPU in fp32");
+  return std::make_unique<typed_engine<float, backend>>("the CPU in fp32", ranks);
 }
 
 }  // namespace dt2

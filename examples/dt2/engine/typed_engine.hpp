@@ -1,8 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <iomanip>
-#include <optional>
 #include <sstream>
 
 #include "dt2/engine/engine.hpp"
@@ -76,28 +76,26 @@ template <class T, class B>
 class typed_training final : public training {
  public:
   typed_training(const lt::scene::network_config& config, const lt::scene::scene_table& table,
-                 const lt::scene::entity_inputs& inputs)
-      : config_(config), table_(&table), source_(config, table, {counted(inputs.images), inputs.features}) {
+                 const lt::scene::entity_inputs& inputs, lt::nn::reducer* ranks)
+      : config_(config),
+        table_(&table),
+        ranks_(ranks != nullptr ? ranks : &lt::nn::one_rank()),
+        source_(config, table, inputs) {
     if (!config.backbone || source_.crops().bytes(table.entities()) > most_kept_bytes) return;
-    reading_.emplace("Reading images", table.images());
-    source_.crops().keep_all();
-    reading_.reset();
+    progress shown("Reading images", table.entities());
+    source_.crops().keep_all([&] { shown.tick(); });
   }
 
   std::unique_ptr<first_stage> stage_one(const lt::scene::training_options& options,
                                          const lt::nn::state_dict& resnet) override {
     return std::make_unique<typed_first_stage<T, B>>(config_, *table_, config_.has_encoder() ? &source_ : nullptr,
-                                                     options, resnet);
+                                                     options, resnet, ranks_);
   }
 
   std::vector<std::pair<double, double>> stage_two(const lt::scene::training_options& options,
                                                    lt::nn::state_dict& weights) override {
     lt::scene::predictor<T, B> frozen(config_, weights, inference_batch<B>(config_, table_->entities()));
-    lt::scene::entity_features<B> features;
-    if (config_.has_encoder()) {
-      progress shown("Features", table_->entities());
-      features = frozen.encode(source_, table_->entities(), [&](lt::index_t done) { shown.tick(done); });
-    }
+    const auto features = config_.has_encoder() ? encode(frozen) : lt::scene::entity_features<B>();
     progress shown("Stage 2", options.rounds);
     std::vector<std::pair<double, double>> losses;
     lt::scene::stage_two(config_, *table_, frozen.relation_features(*table_, features), features.semantic, options,
@@ -119,23 +117,34 @@ class typed_training final : public training {
     return text.str();
   }
 
-  lt::scene::image_loader counted(lt::scene::image_loader load) {
-    return [this, load = std::move(load)](lt::index_t image) {
-      if (reading_) reading_->tick();
-      return load(image);
-    };
+  /// Each rank encodes a shard of the entities, and all get the whole.
+  lt::scene::entity_features<B> encode(lt::scene::predictor<T, B>& frozen) {
+    const lt::nn::shard own = ranks_->shard_of(table_->entities());
+    progress shown("Features", own.size);
+    auto features = source_.within(
+        own, [&] { return frozen.encode(source_, own.size, [&](lt::index_t done) { shown.tick(done); }); });
+    if (ranks_->ranks() == 1) return features;
+    for (auto* part : {&features.semantic, &features.appearance}) {
+      lt::matrix<float, B> whole(table_->entities(), part->cols());
+      lt::copy(part->view(), whole.view().slice_rows(own.first, own.size));
+      lt::nn::gather_rows(*ranks_, whole.view());
+      *part = std::move(whole);
+    }
+    return features;
   }
 
   lt::scene::network_config config_;
   const lt::scene::scene_table* table_;
-  std::optional<progress> reading_;
+  lt::nn::reducer* ranks_;
   lt::scene::input_source<T, B> source_;
 };
 
 template <class T, class B>
 class typed_engine final : public engine {
  public:
-  explicit typed_engine(std::string name) : name_(std::move(name)) {}
+  /// `ranks` is called only for training, and gives null for one process.
+  typed_engine(std::string name, std::function<lt::nn::reducer*()> ranks)
+      : name_(std::move(name)), ranks_(std::move(ranks)) {}
 
   std::string name() const override { return name_; }
   dt2::precision precision() const override {
@@ -144,7 +153,7 @@ class typed_engine final : public engine {
 
   std::unique_ptr<training> train(const lt::scene::network_config& config, const lt::scene::scene_table& table,
                                   const lt::scene::entity_inputs& inputs) const override {
-    return std::make_unique<typed_training<T, B>>(config, table, inputs);
+    return std::make_unique<typed_training<T, B>>(config, table, inputs, ranks_());
   }
 
   std::unique_ptr<inference> load(const lt::scene::network_config& config, const lt::nn::state_dict& weights,
@@ -154,6 +163,7 @@ class typed_engine final : public engine {
 
  private:
   std::string name_;
+  std::function<lt::nn::reducer*()> ranks_;
 };
 
 }  // namespace dt2::inline LT_TARGET

@@ -9,6 +9,8 @@ namespace dt2 {
 enum class decode { header, pixels };
 
 rgb_image decode_jpeg(std::FILE* file, const fs::path& path, decode what);
+lt::scene::reduced_image decode_reduced_jpeg(std::FILE* file, const fs::path& path,
+                                             const lt::scene::reduction_limit& limit);
 rgb_image decode_png(std::FILE* file, const fs::path& path, decode what);
 rgb_image decode_gif(std::FILE* file, const fs::path& path, decode what);
 

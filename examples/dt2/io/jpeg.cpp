@@ -74,11 +74,14 @@ int exif_orientation(const jpeg_decompress_struct& info) {
   return 1;
 }
 
+bool mirrors_x(int orientation) { return orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7; }
+bool mirrors_y(int orientation) { return orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8; }
+
 /// Puts row `y` of the stored image, in RGB or CMYK, where it belongs in the upright one.
 void place_row(const std::uint8_t* row, std::int64_t y, const jpeg_decompress_struct& info, int orientation,
                rgb_image& image) {
-  const bool mirror_x = orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7;
-  const bool mirror_y = orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8;
+  const bool mirror_x = mirrors_x(orientation);
+  const bool mirror_y = mirrors_y(orientation);
   const std::int64_t width = image.width;
   const std::int64_t right = mirror_x ? -1 : 1;
   const std::int64_t down = mirror_y ? -width : width;
@@ -98,9 +101,8 @@ void place_row(const std::uint8_t* row, std::int64_t y, const jpeg_decompress_st
   }
 }
 
-}  // namespace
-
-rgb_image decode_jpeg(std::FILE* file, const fs::path& path, decode what) {
+lt::scene::reduced_image read_jpeg(std::FILE* file, const fs::path& path, decode what,
+                                   const lt::scene::reduction_limit& limit) {
   jpeg_session<jpeg_decompress_struct, input_error> decoder(path.string() + ": unreadable JPEG");
   jpeg_decompress_struct& info = decoder.info;
   decoder.guarded([&] {
@@ -110,9 +112,18 @@ rgb_image decode_jpeg(std::FILE* file, const fs::path& path, decode what) {
     jpeg_read_header(&info, TRUE);
   });
   const int orientation = exif_orientation(info);
-  rgb_image image = blank_image(info.image_width, info.image_height, path, what);
-  if (orientation >= 5) std::swap(image.width, image.height);
-  if (what == decode::header) return image;
+  rgb_image header = blank_image(info.image_width, info.image_height, path, decode::header);
+  if (orientation >= 5) std::swap(header.width, header.height);
+  auto result = lt::scene::unreduced(header);
+  if (what == decode::header) return result;
+
+  const double most = limit(result.width, result.height);
+  while (result.reduction < 8 && 2 * result.reduction <= most) result.reduction *= 2;
+  info.scale_denom = result.reduction;
+  rgb_image& image = result.image = blank_image(lt::divide_up(result.width, result.reduction),
+                                                lt::divide_up(result.height, result.reduction), path, what);
+  if (mirrors_x(orientation)) result.left = image.width * result.reduction - result.width;
+  if (mirrors_y(orientation)) result.top = image.height * result.reduction - result.height;
 
   info.out_color_space = info.num_components == 4 ? JCS_CMYK : JCS_RGB;
   const bool in_place = orientation == 1 && info.out_color_space == JCS_RGB;
@@ -127,7 +138,18 @@ rgb_image decode_jpeg(std::FILE* file, const fs::path& path, decode what) {
     }
     jpeg_finish_decompress(&info);
   });
-  return image;
+  return result;
+}
+
+}  // namespace
+
+rgb_image decode_jpeg(std::FILE* file, const fs::path& path, decode what) {
+  return read_jpeg(file, path, what, [](int, int) { return 1; }).image;
+}
+
+lt::scene::reduced_image decode_reduced_jpeg(std::FILE* file, const fs::path& path,
+                                             const lt::scene::reduction_limit& limit) {
+  return read_jpeg(file, path, decode::pixels, limit);
 }
 
 std::string encode_jpeg(const rgb_image& image, int quality) {

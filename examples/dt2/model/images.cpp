@@ -1,6 +1,7 @@
 #include "dt2/model/images.hpp"
 
 #include "dt2/io/image_check.hpp"
+#include "dt2/io/reduced_image.hpp"
 
 namespace dt2 {
 
@@ -16,7 +17,10 @@ void require_images(const data_split& split, std::string_view advice) {
 
 lt::scene::entity_inputs inputs_of(const data_split& split, std::span<const scene> scenes) {
   return {[&split, scenes](lt::index_t image) { return read_image(split.image_path(scenes[image])); },
-          [scenes](lt::index_t image) { return std::span(scenes[image].features); }};
+          [scenes](lt::index_t image) { return std::span(scenes[image].features); },
+          [&split, scenes](lt::index_t image, const lt::scene::reduction_limit& limit) {
+            return read_reduced_image(split.image_path(scenes[image]), limit);
+          }};
 }
 
 }  // namespace dt2

@@ -84,7 +84,7 @@ void run_folder::require_resumable() const {
            "; go back to what began it, or start again with --overwrite and without --resume");
   }
   if (hardware && hardware.mapped() != hardware_) {
-    warn(fmt::format("the run was on {}, and goes on on {}: rounding may give another model than an unbroken run's",
+    warn(fmt::format("the run began on {}, and continues on {}: rounding may give another model than an unbroken run's",
                      printable(hardware.mapped()), hardware_));
   }
 }

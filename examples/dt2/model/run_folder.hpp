@@ -15,6 +15,9 @@ class run_keeper {
 
   virtual bool keeps() const { return false; }
 
+  /// A folder for what is too large for memory, or an empty path.
+  virtual fs::path spill_folder() const { return {}; }
+
   /// Whether it is time for a checkpoint within a stage.
   virtual bool due() const { return false; }
   virtual void save(const run_state& /*state*/) {}
@@ -45,6 +48,7 @@ class run_folder final : public run_keeper {
   std::optional<run_state> begin(run_identity identity, std::string hardware);
 
   bool keeps() const override { return true; }
+  fs::path spill_folder() const override { return folder_; }
   bool due() const override;
   void save(const run_state& state) override;
 

@@ -8,6 +8,7 @@
 #include "dt2/io/digest.hpp"
 #include "dt2/io/hub.hpp"
 #include "dt2/io/progress.hpp"
+#include "dt2/io/spill.hpp"
 #include "dt2/model/features.hpp"
 #include "dt2/model/first_stage.hpp"
 #include "dt2/model/images.hpp"
@@ -67,22 +68,35 @@ std::string digest_of_lists(const std::vector<Values>&... lists) {
   return (content_digest({reinterpret_cast<const char*>(lists.data()), lists.size() * sizeof(Values)}) + ...);
 }
 
+std::string digest_of_table(const lt::scene::scene_table& table) {
+  return digest_of_lists(table.first_entity, table.labels, table.boxes, table.predicates, table.ends, table.weights);
+}
+
 /// Adds the digests of what training takes from a split. `role` starts their names.
 void add_inputs(run_identity& identity, const std::string& role, const data_split& split,
                 const lt::scene::scene_table& table, const lt::scene::network_config& config) {
   const auto add = [&](const char* name, std::string_view digests) {
     identity[role + name] = content_entry(content_digest(digests));
   };
-  add(" data",
-      digest_of_lists(table.first_entity, table.labels, table.boxes, table.predicates, table.ends, table.weights));
+  add(" data", digest_of_table(table));
   if (!config.has_encoder()) return;
   std::vector<std::string> digests(split.scenes.size());
+  std::optional<progress> shown;
+  if (config.backbone) shown.emplace("Checksums of the " + role + " images", std::ssize(digests));
   lt::threads::for_tasks(std::ssize(digests), [&](lt::index_t i) {
+    if (shown) shown->tick();
     const scene& image = split.scenes[i];
     digests[i] = config.backbone ? content_digest(mapped_bytes(split.image_path(image)).view())
                                  : digest_of_lists(image.features);
   });
   add(config.backbone ? " images" : " features", fmt::to_string(fmt::join(digests, "")));
+}
+
+/// The features that it computes once may be larger than memory.
+auto second_stage(training& stages, const lt::scene::training_options& options, lt::nn::state_dict& weights,
+                  const run_keeper& keeper) {
+  const spill_scope large_features(keeper.spill_folder());
+  return stages.stage_two(options, weights);
 }
 
 constexpr std::string_view without_images = ", or train from labels and boxes with --backbone none";
@@ -109,6 +123,11 @@ trainer::trainer(const dataset& data, std::string_view split, recipe_choices cho
   if (blank_.config().backbone) require_images(split_, without_images);
   if (!plan.balance && has_stage_two(choices_.sampling)) take_validation(data);
   device_ = make_engine(device, blank_.config());
+  if (group_->size() > 1) {
+    const auto all = group_->gather(device_->name() + digest_of_table(table_));
+    lt::require<input_error>(std::ranges::count(all, all.front()) == group_->size(),
+                             "every process needs the same data, and the same kind of device and precision");
+  }
   if (!plan.weights.empty()) {
     if (!group_->leads()) group_->wait();  // The leader downloads them.
     resnet_path_ = fetch_weights(plan.weights);
@@ -186,7 +205,7 @@ model trainer::train(run_state& state, run_keeper& keeper) {
   if (has_stage_two(choices_.sampling)) {
     if (state.p_losses.empty()) {
       const bool e_steps = blank_.config().has_encoder() && choices_.sampling != lt::scene::sampling::predicate_cbs;
-      for (const auto& [p_loss, e_loss] : stages().stage_two(plan.training, state.first.state.weights)) {
+      for (const auto& [p_loss, e_loss] : second_stage(stages(), plan.training, state.first.state.weights, keeper)) {
         state.p_losses.push_back(static_cast<float>(p_loss));
         if (e_steps) state.e_losses.push_back(static_cast<float>(e_loss));
       }
@@ -258,7 +277,7 @@ double trainer::choose_balance(lt::scene::training_options options, run_state& s
   const auto stages = device_->train(config, table, inputs_of(split_, rest));
   if (!state.shorter.ended()) stage_one(*stages, options, state.shorter, state, keeper);
   auto& weights = state.shorter.state.weights;
-  stages->stage_two(options, weights);
+  second_stage(*stages, options, weights, keeper);
   return chosen(best_balance(*device_, config, weights, held, blank_.names.predicates.size()),
                 "the best on those images");
 }

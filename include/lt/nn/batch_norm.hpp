@@ -12,6 +12,7 @@ struct batch_norm_options {
   bool affine = true;  ///< Learns a scale and a shift.
   bool relu = false;   ///< Ends with a ReLU.
   bool trains = true;
+  bool sharded = false;  ///< Each rank has a shard of the rows, and the statistics are those of all.
 };
 
 inline namespace LT_TARGET {
@@ -36,6 +37,19 @@ struct norm_state {
     shift[c] = (beta != nullptr ? beta[c] : 0) - centre * scale[c];
   }
 
+  /// Takes a batch's statistics, and moves the running ones towards them.
+  LT_HD void observe(index_t c, R centre, R variance, R rows) const {
+    set(c, centre, variance);
+    running_mean[c] += momentum * (centre - running_mean[c]);
+    running_variance[c] += momentum * (variance * rows / math::max(rows - 1, 1) - running_variance[c]);
+  }
+
+  /// From a batch's sums of dy and of dy * (z - mean).
+  LT_HD void set_gradient(index_t c, array<R, 2> sums, R rows) const {
+    slope[c] = -scale[c] * inverse_deviation[c] * (sums[1] * inverse_deviation[c]) / rows;
+    constant[c] = -scale[c] * sums[0] / rows;
+  }
+
   LT_HD auto normalised(auto z, auto lane) const { return z * lane.load(scale) + lane.load(shift); }
 };
 
@@ -55,18 +69,45 @@ struct norm_moments {
   }
 };
 
+/// What ranks add up: the number of rows, then two sums for each channel. Doubles, because ranks have no row in common
+/// to take moments about.
+struct shared_sums {
+  double* values;  ///< Null on one rank.
+
+  LT_HD void put(index_t c, double rows, double first, double second) const {
+    if (c == 0) values[0] = rows;
+    values[2 * c + 1] = first;
+    values[2 * c + 2] = second;
+  }
+  LT_HD double rows() const { return values[0]; }
+  LT_HD double sum(index_t c, int which) const { return values[2 * c + 1 + which]; }
+};
+
 template <class T, class R = real_t<T>>
 struct use_batch_statistics {
   norm_state<R> state;
   const T* first_row;
   R rows;
+  shared_sums shared;
   LT_HD void operator()(index_t c, array<R, 2> sums) const {
+    const auto origin = static_cast<R>(first_row[c]);
+    if (shared.values != nullptr) {
+      const double total = double{origin} * rows + sums[0];
+      return shared.put(c, rows, total, origin * (total + sums[0]) + sums[1]);
+    }
     const R offset = sums[0] / rows;
-    const R variance = math::relu(sums[1] / rows - offset * offset);
-    state.set(c, static_cast<R>(first_row[c]) + offset, variance);
-    state.running_mean[c] += state.momentum * (state.mean[c] - state.running_mean[c]);
-    state.running_variance[c] +=
-        state.momentum * (variance * rows / math::max(rows - 1, 1) - state.running_variance[c]);
+    state.observe(c, origin + offset, math::relu(sums[1] / rows - offset * offset), rows);
+  }
+};
+
+template <class R>
+struct use_shared_statistics {
+  norm_state<R> state;
+  shared_sums shared;
+  LT_HD void operator()(index_t c) const {
+    const double centre = shared.sum(c, 0) / shared.rows();
+    const double variance = math::relu(shared.sum(c, 1) / shared.rows() - centre * centre);
+    state.observe(c, static_cast<R>(centre), static_cast<R>(variance), static_cast<R>(shared.rows()));
   }
 };
 
@@ -108,11 +149,20 @@ struct finish_norm_gradient {
   norm_state<R> state;
   R *gamma_gradient, *beta_gradient;
   R rows;
+  shared_sums shared;
   LT_HD void operator()(index_t c, array<R, 2> sums) const {
-    const R along = sums[1] * state.inverse_deviation[c];
-    if (gamma_gradient != nullptr) gamma_gradient[c] = along, beta_gradient[c] = sums[0];
-    state.slope[c] = -state.scale[c] * state.inverse_deviation[c] * along / rows;
-    state.constant[c] = -state.scale[c] * sums[0] / rows;
+    if (gamma_gradient != nullptr) gamma_gradient[c] = sums[1] * state.inverse_deviation[c], beta_gradient[c] = sums[0];
+    shared.values != nullptr ? shared.put(c, rows, sums[0], sums[1]) : state.set_gradient(c, sums, rows);
+  }
+};
+
+template <class R>
+struct finish_shared_gradient {
+  norm_state<R> state;
+  shared_sums shared;
+  LT_HD void operator()(index_t c) const {
+    state.set_gradient(c, {{static_cast<R>(shared.sum(c, 0)), static_cast<R>(shared.sum(c, 1))}},
+                       static_cast<R>(shared.rows()));
   }
 };
 
@@ -138,10 +188,15 @@ class batch_norm {
 
  public:
   batch_norm(parameters<real, B>& all, const std::string& name, index_t channels, batch_norm_options options)
-      : options_(options), work_(6, channels) {
+      : options_(options),
+        ranks_(&all.ranks()),
+        work_(6, channels),
+        sums_(options.sharded && ranks_->ranks() > 1 ? 2 * channels + 1 : 0) {
+    const gradient_kind gradient = options.sharded ? gradient_kind::term : gradient_kind::whole;
     if (options.affine) {
-      gamma_ = all.declare(name + ".weight", {.shape = {channels}, .trains = options.trains, .centre = 1});
-      beta_ = all.declare(name + ".bias", {.shape = {channels}, .trains = options.trains});
+      gamma_ = all.declare(name + ".weight",
+                           {.shape = {channels}, .trains = options.trains, .centre = 1, .gradient = gradient});
+      beta_ = all.declare(name + ".bias", {.shape = {channels}, .trains = options.trains, .gradient = gradient});
     }
     mean_ = all.declare(name + ".running_mean", {.shape = {channels}, .trains = false});
     variance_ = all.declare(name + ".running_var", {.shape = {channels}, .trains = false, .centre = 1});
@@ -149,8 +204,10 @@ class batch_norm {
 
   /// Normalises by the statistics of `z` from now on, and moves the running ones towards them.
   void observe(matrix_view<const T, B> z) {
-    B::template column_sums<real>(z.rows, z.cols, kernel::norm_moments<T, B>{z},
-                                  kernel::use_batch_statistics<T>{state(), z.data, static_cast<real>(z.rows)});
+    B::template column_sums<real>(
+        z.rows, z.cols, kernel::norm_moments<T, B>{z},
+        kernel::use_batch_statistics<T>{state(), z.data, static_cast<real>(z.rows), shared()});
+    sum_over_ranks<kernel::use_shared_statistics<real>>();
   }
 
   /// Normalises by the running statistics from now on.
@@ -171,11 +228,22 @@ class batch_norm {
     B::template column_sums<real>(
         z.rows, z.cols, kernel::norm_gradient_sums<T, B>{state(), z, y, dy, options_.relu},
         kernel::finish_norm_gradient<real>{state(), options_.affine ? gamma_.gradient() : nullptr,
-                                           options_.affine ? beta_.gradient() : nullptr, static_cast<real>(z.rows)});
+                                           options_.affine ? beta_.gradient() : nullptr, static_cast<real>(z.rows),
+                                           shared()});
+    sum_over_ranks<kernel::finish_shared_gradient<real>>();
     B::template map<real>(z.rows, z.cols, kernel::norm_input_gradient<T, B>{state(), z, dy});
   }
 
  private:
+  kernel::shared_sums shared() { return {sums_.size() > 0 ? sums_.data() : nullptr}; }
+
+  template <class Finish>
+  void sum_over_ranks() {
+    if (sums_.size() == 0) return;
+    ranks_->sum({sums_.data(), sums_.size()});
+    B::for_each(work_.cols(), Finish{state(), shared()});
+  }
+
   kernel::norm_state<real> state() {
     const auto w = work_.view();
     const real* const gamma = options_.affine ? gamma_.value() : nullptr;
@@ -184,7 +252,9 @@ class batch_norm {
   }
 
   batch_norm_options options_;
+  reducer* ranks_;
   matrix<real, B> work_;
+  buffer<double, B> sums_;
   parameter<real, B> gamma_, beta_, mean_, variance_;
 };
 

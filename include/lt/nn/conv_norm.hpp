@@ -70,8 +70,9 @@ class conv_norm {
                             {.shape = {shape.filters, shape.input.channels, shape.kernel, shape.kernel},
                              .trains = trains(),
                              .spread = std::sqrt(6 / static_cast<double>(shape.filters * shape.kernel * shape.kernel)),
-                             .output_last = true})),
-        norm_(all, name.norm, shape.filters, {.relu = options.relu, .trains = trains()}),
+                             .output_last = true,
+                             .gradient = gradient_kind::announced})),
+        norm_(all, name.norm, shape.filters, {.relu = options.relu, .trains = trains(), .sharded = true}),
         conv_(shape, trains() ? conv_options{.backward_data = options.backward_data,
                                              .accumulate = options.accumulate,
                                              .backward_weights = true}
@@ -110,6 +111,7 @@ class conv_norm {
   void backward(const T* x, T* dy, T* dx) {
     norm_.backward(products(), options_.residual ? output() : nullptr, dy);
     conv_.backward_weights(x, products().data, weight_.gradient());
+    weight_.gradient_ready();
     if (options_.backward_data) conv_.backward_data(products().data, dx);
   }
 

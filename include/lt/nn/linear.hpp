@@ -36,11 +36,13 @@ template <class R, Backend B>
 class linear {
  public:
   linear() = default;
-  linear(parameters<R, B>& all, const std::string& name, index_t inputs, index_t outputs)
+  linear(parameters<R, B>& all, const std::string& name, index_t inputs, index_t outputs,
+         gradient_kind gradient = gradient_kind::whole)
       : inputs_(inputs), outputs_(outputs) {
     const double spread = 1 / std::sqrt(static_cast<double>(inputs));
-    weight_ = all.declare(name + ".weight", {.shape = {outputs, inputs}, .spread = spread, .output_last = true});
-    bias_ = all.declare(name + ".bias", {.shape = {outputs}, .spread = spread});
+    weight_ = all.declare(name + ".weight",
+                          {.shape = {outputs, inputs}, .spread = spread, .output_last = true, .gradient = gradient});
+    bias_ = all.declare(name + ".bias", {.shape = {outputs}, .spread = spread, .gradient = gradient});
   }
 
   /// Inputs x outputs.

@@ -6,13 +6,22 @@
 #include <map>
 #include <numeric>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "lt/core/buffer.hpp"
 #include "lt/core/random.hpp"
+#include "lt/nn/reducer.hpp"
 #include "lt/nn/state_dict.hpp"
 
 namespace lt::nn {
+
+/// What the ranks of a data-parallel job have of a parameter's gradient after a backward pass.
+enum class gradient_kind {
+  whole,     ///< Each has all of it, since each runs the layer on the whole batch.
+  term,      ///< Each has the term of its shard of the batch.
+  announced  ///< Likewise, and the layer calls `gradient_ready` once a pass, so that the sum starts early.
+};
 
 struct parameter_spec {
   std::vector<index_t> shape;  ///< As in PyTorch.
@@ -21,6 +30,7 @@ struct parameter_spec {
   double spread = 0;
   /// A weight whose first axis is the output: out x in x height x width is kept as height x width x in x out.
   bool output_last = false;
+  gradient_kind gradient = gradient_kind::whole;
 
   index_t size() const { return std::accumulate(shape.begin(), shape.end(), index_t{1}, std::multiplies{}); }
 };
@@ -35,6 +45,14 @@ class parameters {
   struct entry {
     parameter_spec spec;
     index_t offset = 0;
+    std::size_t bucket = 0;
+  };
+
+  /// Neighbouring parameters of one kind, which travel between the ranks together.
+  struct bucket {
+    gradient_kind kind = gradient_kind::whole;
+    index_t offset = 0, size = 0;
+    index_t members = 0, ready = 0;
   };
 
  public:
@@ -44,21 +62,27 @@ class parameters {
     handle(parameters* owner, const entry* place) : owner_(owner), place_(place) {}
     R* value() const { return owner_->values_.data() + place_->offset; }
     R* gradient() const { return owner_->gradients_.data() + place_->offset; }
+    void gradient_ready() const { owner_->count_ready(owner_->buckets_[place_->bucket]); }
 
    private:
     parameters* owner_ = nullptr;
     const entry* place_ = nullptr;
   };
 
-  parameters() = default;
+  /// `ranks`, if there are several, must outlive it. Each rank then updates a shard of the values, and shares it.
+  explicit parameters(reducer* ranks = nullptr) : ranks_(ranks != nullptr ? ranks : &one_rank()) {}
   parameters(const parameters&) = delete;
   parameters& operator=(const parameters&) = delete;
 
   handle declare(const std::string& name, const parameter_spec& spec) {
     require(values_.size() == 0 || entries_.contains(name), "parameters: ", name,
             " is declared after they were filled");
-    return {this, &entries_.try_emplace(name, entry{spec}).first->second};
+    const auto [place, is_new] = entries_.try_emplace(name, entry{spec});
+    if (is_new) declared_.push_back(&place->second);
+    return {this, &place->second};
   }
+
+  reducer& ranks() const { return *ranks_; }
 
   /// Takes each parameter from `given` if it is there, and otherwise draws it from the key and its name.
   /// @throws lt::shape_error if a given tensor has another shape.
@@ -135,20 +159,63 @@ class parameters {
   vector_view<R, B> trainable() { return values_.view().slice(0, gradients_.size()); }
   vector_view<R, B> gradients() { return gradients_.view(); }
 
+  /// The parts of `trainable()` that this rank updates.
+  const std::vector<shard>& own_shards() const { return own_; }
+
+  /// After a backward pass: leaves the whole batch's gradient in this rank's shards.
+  void sum_gradients() {
+    for (const bucket& each : buckets_) {
+      if (each.kind == gradient_kind::term) ranks_->start_shard_sum({gradients_.data() + each.offset, each.size});
+    }
+    ranks_->wait();
+  }
+
+  /// Gives every rank the others' shards of a block that is laid out as `trainable()`.
+  void share(vector_view<R, B> block) {
+    for (const bucket& each : buckets_) ranks_->start_sharing({block.data + each.offset, each.size});
+    ranks_->wait();
+  }
+
  private:
+  void count_ready(bucket& of) {
+    if (++of.ready < of.members) return;
+    of.ready = 0;
+    ranks_->start_shard_sum({gradients_.data() + of.offset, of.size});
+  }
+
+  /// Layers are declared in the order in which they run, so a bucket's gradients are ready at about the same time.
   void allocate() {
     constexpr index_t alignment = 64;
+    constexpr index_t full_bucket = index_t{1} << 20;
+    const auto round_up = [](index_t size, index_t unit) { return divide_up(size, unit) * unit; };
     index_t offset = 0;
-    const auto lay_out = [&](bool trains) {
-      for (auto& [name, place] : entries_) {
-        if (place.spec.trains != trains) continue;
-        place.offset = offset;
-        offset += divide_up(place.spec.size(), alignment) * alignment;
-      }
-      return offset;
+    const auto lay_out = [&](entry& place) {
+      place.offset = std::exchange(offset, offset + round_up(place.spec.size(), alignment));
     };
-    gradients_ = buffer<R, B>(lay_out(true));
-    values_ = buffer<R, B>(lay_out(false));
+    for (const gradient_kind kind : {gradient_kind::announced, gradient_kind::term, gradient_kind::whole}) {
+      bucket open{kind, offset};
+      const auto close = [&] {
+        open.size = round_up(offset - open.offset, alignment * ranks_->ranks());
+        offset = open.offset + open.size;
+        const shard part = ranks_->shard_of(open.size);
+        own_.push_back({open.offset + part.first, part.size});
+        buckets_.push_back(std::exchange(open, {kind, offset}));
+      };
+      for (entry* place : declared_) {
+        if (!place->spec.trains || place->spec.gradient != kind) continue;
+        lay_out(*place);
+        place->bucket = buckets_.size();
+        ++open.members;
+        if (kind == gradient_kind::announced && offset - open.offset >= full_bucket) close();
+      }
+      if (open.members > 0) close();
+    }
+    if (ranks_->ranks() == 1) own_ = {{0, offset}};
+    gradients_ = buffer<R, B>(offset);
+    for (entry* place : declared_) {
+      if (!place->spec.trains) lay_out(*place);
+    }
+    values_ = buffer<R, B>(offset);
   }
 
   /// Calls `f(place in PyTorch's layout, place in ours)` for every value.
@@ -182,6 +249,10 @@ class parameters {
   }
 
   std::map<std::string, entry> entries_;
+  reducer* ranks_;
+  std::vector<entry*> declared_;
+  std::vector<bucket> buckets_;
+  std::vector<shard> own_;
   buffer<R, B> values_;
   buffer<R, B> gradients_;
   buffer<std::uint64_t, B> earlier_passes_{1};

@@ -1,35 +1,46 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <memory>
 #include <numeric>
 #include <span>
 #include <vector>
 
-#include "lt/backend/host/threads.hpp"
 #include "lt/core/buffer.hpp"
 #include "lt/nn/crop.hpp"
-#include "lt/scene/image.hpp"
-#include "lt/scene/table.hpp"
+#include "lt/scene/crop_stream.hpp"
 
 namespace lt::scene::inline LT_TARGET {
 
-/// Turns entity rows into standardised crops. Images are decoded on the host's threads, and cropped on the backend.
+/// Turns entity rows into standardised crops. They are cut on the host's threads, and augmented on the backend.
 template <Backend B>
 class crop_source {
  public:
   /// `table` must outlive it.
-  crop_source(const scene_table& table, image_loader load, index_t size)
-      : table_(&table), load_(std::move(load)), size_(size) {}
+  crop_source(const scene_table& table, const entity_inputs& inputs, index_t size)
+      : table_(&table), load_(inputs.reduced_images ? inputs.reduced_images : whole(inputs.images)), size_(size) {}
+  crop_source(const crop_source&) = delete;
+  crop_source& operator=(const crop_source&) = delete;
 
   index_t bytes(index_t crops) const { return crops * size_ * size_ * 3; }
+  bool kept() const { return kept_; }
 
-  /// Cuts every entity now and keeps the crops, so that no image is decoded again.
-  void keep_all() {
-    std::vector<index_t> rows(table_->entities());
-    std::iota(rows.begin(), rows.end(), 0);
-    cut(rows);
+  /// Cuts every entity now and keeps the crops, so that no image is decoded again. `done` hears of each crop.
+  void keep_all(const std::function<void()>& done = {}) {
+    expect(rows_in_order(0, table_->entities()));
+    make_room(table_->entities());
+    for (index_t row = 0; row < table_->entities(); ++row) {
+      B::upload(stream_->take(), bytes(1), crops_.data() + bytes(row));
+      if (done) done();
+    }
+    stream_.reset();
     kept_ = true;
+  }
+
+  /// Says which rows `load` will be given, so that they are cut ahead. Without a right forecast the result is the same,
+  /// and it expects the rows that follow the last one.
+  void expect(row_forecast rows) {
+    if (!kept_) stream_ = std::make_unique<crop_stream>(*table_, load_, size_, std::move(rows));
   }
 
   /// Writes the standardised crops of these entities.
@@ -37,61 +48,49 @@ class crop_source {
   void load(std::span<const index_t> rows, T* images, nn::augmentation jitter = {}) {
     const auto count = std::ssize(rows);
     if (!kept_) {
-      cut(rows);
+      stream(rows);
       in_order_.resize(count);
       std::iota(in_order_.begin(), in_order_.end(), 0);
       rows = in_order_;
     }
-    nn::standardise(crops_.data(), vector_view<const index_t, B>{uploaded(rows.data(), count, rows_), count}, size_,
-                    images, jitter);
+    if (rows_.size() < count) rows_ = buffer<index_t, B>(count);
+    B::upload(rows.data(), count, rows_.data());
+    nn::standardise(crops_.data(), vector_view<const index_t, B>{rows_.data(), count}, size_, images, jitter);
   }
 
  private:
-  template <class T>
-  static const T* uploaded(const T* values, index_t count, buffer<T, B>& to) {
-    if (to.size() < count) to = buffer<T, B>(count);
-    B::upload(values, count, to.data());
-    return to.data();
+  static reducing_loader whole(image_loader load) {
+    return [load = std::move(load)](index_t image, const reduction_limit&) { return unreduced(load(image)); };
   }
 
-  /// Rows of one image are cut from one decoding, wherever they stand in `rows`.
-  void cut(std::span<const index_t> rows) {
-    if (crops_.size() < bytes(std::ssize(rows))) crops_ = buffer<std::uint8_t, B>(bytes(std::ssize(rows)));
-    std::map<index_t, std::vector<index_t>> places;
-    for (index_t i = 0; i < std::ssize(rows); ++i) places[table_->image_of[rows[i]]].push_back(i);
-    const std::vector<std::pair<index_t, std::vector<index_t>>> visits(places.begin(), places.end());
-
-    const index_t group = 4 * threads::count();
-    for (index_t first = 0; first < std::ssize(visits); first += group) {
-      const index_t count = std::min(group, std::ssize(visits) - first);
-      std::vector<rgb_image> images(count);
-      threads::for_tasks(count, [&](index_t i) { images[i] = load_(visits[first + i].first); });
-      for (index_t i = 0; i < count; ++i) cut(images[i], rows, visits[first + i].second);
-    }
+  void make_room(index_t crops) {
+    if (crops_.size() < bytes(crops)) crops_ = buffer<std::uint8_t, B>(bytes(crops));
   }
 
-  void cut(const rgb_image& image, std::span<const index_t> rows, const std::vector<index_t>& places) {
-    require<shape_error>(
-        image.width > 0 && image.height > 0 && std::ssize(image.pixels) == index_t{3} * image.width * image.height,
-        "crop_source: ", image.pixels.size(), " bytes are not ", image.width, " x ", image.height, " x 3");
-    std::vector<nn::crop_request> requests;
-    for (const index_t place : places) {
-      const framed_box& b = table_->boxes[rows[place]];
-      requests.push_back({b.x1, b.y1, b.x2, b.y2, place});
+  void stream(std::span<const index_t> rows) {
+    make_room(std::ssize(rows));
+    auto open = std::move(stream_);  // A stream that has failed is not read again.
+    for (index_t i = 0; i < std::ssize(rows); ++i) {
+      if (!open || open->peek() != rows[i]) {
+        open = std::make_unique<crop_stream>(*table_, load_, size_, onwards(rows.subspan(i)));
+      }
+      B::upload(open->take(), bytes(1), crops_.data() + bytes(i));
     }
-    const auto count = std::ssize(requests);
-    nn::crop(
-        nn::image_view<B>{uploaded(image.pixels.data(), std::ssize(image.pixels), pixels_), image.width, image.height},
-        {uploaded(requests.data(), count, requests_), count}, size_, crops_.data());
+    stream_ = std::move(open);
+  }
+
+  row_forecast onwards(std::span<const index_t> rows) const {
+    return [given = std::vector(rows.begin(), rows.end()), rest = rows_in_order(rows.back() + 1, table_->entities()),
+            i = std::size_t{0}]() mutable { return i < given.size() ? given[i++] : rest(); };
   }
 
   const scene_table* table_;
-  image_loader load_;
+  reducing_loader load_;
   index_t size_;
   bool kept_ = false;
+  std::unique_ptr<crop_stream> stream_;
   std::vector<index_t> in_order_;
-  buffer<std::uint8_t, B> crops_, pixels_;
-  buffer<nn::crop_request, B> requests_;
+  buffer<std::uint8_t, B> crops_;
   buffer<index_t, B> rows_;
 };
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "lt/nn/gather_rows.hpp"
 #include "lt/nn/linear.hpp"
 #include "lt/nn/resnet.hpp"
 #include "lt/scene/config.hpp"
@@ -13,6 +14,8 @@ namespace lt::scene::inline LT_TARGET {
 /// The half of DT2 that sees pixels: a trunk through layer3, then a semantic and an appearance branch, each with a
 /// layer4 of its own. Activations are `T` up to the pooling, and real_t<T> after it. Frozen features pass as images of
 /// one pixel through a ResNet of no stages.
+///
+/// With several ranks, each encodes its shard of a batch's crops, and all get the features of the whole batch.
 template <class T, Backend B>
 class entity_encoder {
   using real = real_t<T>;
@@ -20,13 +23,15 @@ class entity_encoder {
  public:
   /// For batches of `crops` crops. ResNet stages below `frozen` do not train.
   entity_encoder(nn::parameters<real, B>& all, const network_config& config, index_t crops, int frozen)
-      : trunk_(stages(all, "trunk.", config, input_shape(config, crops), {0, 4, frozen})),
-        images_(input_shape(config, crops).size()),
+      : ranks_(&all.ranks()),
+        own_(own_crops(*ranks_, crops)),
+        trunk_(stages(all, "trunk.", config, input_shape(config, own_.size), {0, 4, frozen})),
+        images_(input_shape(config, own_.size).size()),
         semantic_(all, "semantic", config, trunk_.output_shape(), network_config::semantic_width, frozen),
         appearance_(all, "appearance", config, trunk_.output_shape(), network_config::appearance_width, frozen),
         trunk_trains_(config.backbone && frozen < 4) {}
 
-  /// Where the standardised crops, or the features, go.
+  /// Where this rank's standardised crops, or features, go.
   T* images() { return images_.data(); }
 
   /// Call it once the parameters are filled.
@@ -36,20 +41,22 @@ class entity_encoder {
     appearance_.layer.fold();
   }
 
-  /// The features of the first `semantic.rows` crops.
+  /// The features of the first `semantic.rows` crops; with several ranks, of all, into dense matrices.
   void forward(matrix_view<real, B> semantic, matrix_view<real, B> appearance) {
     const T* const shared = trunk_.forward(images());
-    semantic_.forward(shared, semantic);
-    nn::activate<nn::relu>(semantic);
-    appearance_.forward(shared, appearance);
+    semantic_.forward(shared, own(semantic));
+    nn::activate<nn::relu>(own(semantic));
+    appearance_.forward(shared, own(appearance));
+    nn::gather_rows(*ranks_, semantic);
+    nn::gather_rows(*ranks_, appearance);
   }
 
   /// Spoils `semantic_gradient`.
   void backward(matrix_view<const real, B> semantic, matrix_view<real, B> semantic_gradient,
                 matrix_view<const real, B> appearance_gradient) {
-    nn::activate_backward<nn::relu>(semantic, semantic_gradient);
-    T* const gradient = semantic_.backward(semantic_gradient);
-    const T* const other = appearance_.backward(appearance_gradient);
+    nn::activate_backward<nn::relu>(own(semantic), own(semantic_gradient));
+    T* const gradient = semantic_.backward(own(semantic_gradient));
+    const T* const other = appearance_.backward(own(appearance_gradient));
     if (!trunk_trains_) return;
     const index_t size = trunk_.output_shape().size();
     add(vector_view<const T, B>{other, size}, vector_view<T, B>{gradient, size});
@@ -57,6 +64,16 @@ class entity_encoder {
   }
 
  private:
+  static nn::shard own_crops(const nn::reducer& ranks, index_t crops) {
+    require(crops >= ranks.ranks(), "a batch of ", crops, " entities is too small for ", ranks.ranks(), " ranks");
+    return ranks.shard_of(crops);
+  }
+
+  template <class R>
+  matrix_view<R, B> own(matrix_view<R, B> rows) const {
+    return ranks_->ranks() > 1 ? rows.slice_rows(own_.first, own_.size) : rows;
+  }
+
   static image_shape input_shape(const network_config& config, index_t crops) {
     if (config.backbone) return {crops, config.crop_size, config.crop_size, 3};
     return {crops, 1, 1, config.feature_width};
@@ -78,7 +95,7 @@ class entity_encoder {
            index_t width, int frozen)
         : layer(stages(all, name + ".", config, input, {4, 5, frozen})),
           pooled(input.batch, layer.output_shape().channels),
-          projection(all, name + ".projection", pooled.cols(), width),
+          projection(all, name + ".projection", pooled.cols(), width, nn::gradient_kind::term),
           gradient(config.backbone && frozen <= 4 ? layer.output_shape().size() : 0) {}
 
     void forward(const T* x, matrix_view<real, B> y) {
@@ -95,6 +112,8 @@ class entity_encoder {
     }
   };
 
+  nn::reducer* ranks_;
+  nn::shard own_;
   nn::resnet<T, B> trunk_;
   buffer<T, B> images_;
   branch semantic_, appearance_;

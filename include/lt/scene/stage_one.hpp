@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <memory>
 #include <numbers>
 
 #include "lt/scene/batcher.hpp"
@@ -13,19 +14,26 @@
 namespace lt::scene::inline LT_TARGET {
 
 /// Stage 1 of DT2: trains the whole network, a step at a time. The same arguments give the same weights for the same
-/// build, device and number of threads.
+/// build, device, threads and ranks.
+///
+/// Ranks make the same calls and draw the same batches. Each encodes a shard of the crops, runs the heads, which cost
+/// little beside that, on all pairs, and updates a shard of the weights. Without an encoder they share nothing.
 template <class T, Backend B>
 class stage_one {
   using real = real_t<T>;
 
  public:
-  /// `table` and `inputs`, which is null without an encoder, must outlive it. The backbone starts from
+  /// `table`, `ranks` and `inputs`, which is null without an encoder, must outlive it. The backbone starts from
   /// `resnet`, a state with torchvision's or timm's names, or from scratch if that is empty.
   stage_one(const network_config& config, const scene_table& table, input_source<T, B>* inputs,
-            const training_options& options, const nn::state_dict& resnet = {})
-      : options_(options),
+            const training_options& options, const nn::state_dict& resnet = {}, nn::reducer* ranks = nullptr)
+      : config_(config),
+        table_(&table),
+        options_(options),
         inputs_(inputs),
         batches_(table, config, options),
+        all_(config.has_encoder() ? ranks : nullptr),
+        own_(all_.ranks().shard_of(batches_.current().entities())),
         network_(all_, config, batches_.current(), {.frozen = options.frozen, .key = {options.seed, 20}}),
         optimiser_(initialised(resnet), {.weight_decay = options.weight_decay}) {
     require(options.epochs > 0, "training needs at least 1 epoch, not ", options.epochs);
@@ -36,14 +44,19 @@ class stage_one {
 
   /// Does not wait for the backend. From the first loss that is not finite on, it leaves the weights alone.
   void step() {
+    if (!std::exchange(begun_, true) && inputs_ != nullptr && inputs_->streams()) inputs_->crops().expect(rows_ahead());
     const batch& next = batches_.next();
     network_.set_batch(next);
     options_.jitter.key = split({options_.seed, 22}, step_);
-    if (inputs_ != nullptr) inputs_->load(next.rows, network_.images(), options_.jitter);
+    options_.jitter.first = own_.first;
+    if (inputs_ != nullptr)
+      inputs_->load(std::span(next.rows).subspan(own_.first, own_.size), network_.images(), options_.jitter);
     network_.forward();
     network_.backward(meter_);
     optimiser_.set_learning_rate(learning_rate());
-    optimiser_.step(all_.trainable(), all_.gradients(), meter_.non_finite());
+    all_.sum_gradients();
+    optimiser_.step_shards(all_.own_shards(), all_.trainable(), all_.gradients(), meter_.non_finite());
+    all_.share(all_.trainable());
     ++step_;
   }
 
@@ -54,6 +67,8 @@ class stage_one {
   nn::state_dict weights() const { return all_.state(); }
 
   stage_one_state state() {
+    all_.share(optimiser_.means());
+    all_.share(optimiser_.variances());
     return {step_, weights(), all_.collect(optimiser_.means()), all_.collect(optimiser_.variances())};
   }
 
@@ -74,6 +89,17 @@ class stage_one {
   }
 
  private:
+  /// This rank's rows of the batches that remain, from a second batcher that runs ahead of the first.
+  row_forecast rows_ahead() const {
+    auto ahead = std::make_shared<batcher>(*table_, config_, options_);
+    for (index_t i = 0; i < step_; ++i) ahead->next();
+    return [ahead, own = own_, end = (steps() - step_) * own_.size, i = index_t{0}]() mutable -> index_t {
+      if (i == end) return -1;
+      if (i % own.size == 0) ahead->next();
+      return ahead->current().rows[own.first + i++ % own.size];
+    };
+  }
+
   index_t initialised(const nn::state_dict& resnet) {
     all_.initialise({options_.seed, 21}, resnet.empty() ? nn::state_dict() : encoder_weights(resnet, all_.names()));
     network_.fold();
@@ -87,15 +113,19 @@ class stage_one {
     return options_.learning_rate * std::min(done / 0.05, 1.0) * (1 + std::cos(std::numbers::pi * done)) / 2;
   }
 
+  network_config config_;
+  const scene_table* table_;
   training_options options_;
   input_source<T, B>* inputs_;
   batcher batches_;
   nn::parameters<real, B> all_;
+  nn::shard own_;  ///< Of a batch's entities.
   network<T, B> network_;
   adam<real, B> optimiser_;
   loss_meter<real, B> meter_;
   index_t step_ = 0;
   index_t reported_ = 0;
+  bool begun_ = false;
 };
 
 }  // namespace lt::scene::inline LT_TARGET

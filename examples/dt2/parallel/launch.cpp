@@ -1,0 +1,126 @@
+#include "dt2/parallel/launch.hpp"
+
+#include <cstdlib>
+#include <string_view>
+
+#include "dt2/io/error.hpp"
+
+#ifdef DT2_WITH_MPI
+#include <omp.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <chrono>
+#include <iostream>
+#include <numeric>
+#include <thread>
+
+#include "lt/mpi.hpp"
+#endif
+
+namespace dt2 {
+namespace {
+
+/// Open MPI and MPICH give the number of processes; Slurm's PMIx gives only a rank.
+bool has_other_processes() {
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
+    if (const char* size = std::getenv(name)) return std::string_view(size) != "1";
+  }
+  return std::getenv("PMIX_RANK") != nullptr;
+}
+
+#ifdef DT2_WITH_MPI
+
+class mpi_group final : public process_group {
+ public:
+  /// It also divides the machine's cores among the processes that may run on the same ones.
+  mpi_group() {
+    MPI_Comm machine = MPI_COMM_NULL;
+    int neighbours = 0;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
+    MPI_Comm_rank(machine, &local_rank_);
+    MPI_Comm_size(machine, &neighbours);
+    cpu_set_t own{};
+    sched_getaffinity(0, sizeof own, &own);
+    std::vector<cpu_set_t> all(neighbours);
+    MPI_Allgather(&own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, machine);
+    MPI_Comm_free(&machine);
+    const auto sharing = std::ranges::count_if(all, [&](const cpu_set_t& other) { return CPU_EQUAL(&own, &other); });
+    if (std::getenv("OMP_NUM_THREADS") == nullptr) {
+      omp_set_num_threads(std::max(omp_get_max_threads() / static_cast<int>(sharing), 1));
+    }
+  }
+
+  int rank() const override { return reducer_.rank(); }
+  int size() const override { return reducer_.ranks(); }
+  int local_rank() const override { return local_rank_; }
+  lt::nn::reducer* host_reducer() const override { return &reducer_; }
+
+  std::vector<std::string> gather(std::string_view bytes) const override {
+    const std::int64_t own = std::ssize(bytes);
+    std::vector<std::int64_t> lengths(size());
+    MPI_Allgather(&own, 1, MPI_INT64_T, lengths.data(), 1, MPI_INT64_T, MPI_COMM_WORLD);
+    const std::int64_t total = std::reduce(lengths.begin(), lengths.end());
+    lt::require<lt::error>(std::in_range<int>(total), "the processes cannot exchange ", total, " bytes at once");
+    const std::vector<int> counts(lengths.begin(), lengths.end());
+    std::vector<int> starts(size());
+    std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
+    std::string all(total, '\0');
+    MPI_Allgatherv(bytes.data(), static_cast<int>(own), MPI_BYTE, all.data(), counts.data(), starts.data(), MPI_BYTE,
+                   MPI_COMM_WORLD);
+    std::vector<std::string> parts(size());
+    for (int i = 0; i < size(); ++i) parts[i] = all.substr(starts[i], counts[i]);
+    return parts;
+  }
+
+ private:
+  mutable lt::mpi_reducer reducer_;
+  int local_rank_ = 0;
+};
+
+class silenced_streams {
+ public:
+  silenced_streams() = default;
+  silenced_streams(const silenced_streams&) = delete;
+  silenced_streams& operator=(const silenced_streams&) = delete;
+  ~silenced_streams() {
+    std::cout.rdbuf(out_);
+    std::cerr.rdbuf(err_);
+  }
+
+ private:
+  std::streambuf* out_ = std::cout.rdbuf(nullptr);
+  std::streambuf* err_ = std::cerr.rdbuf(nullptr);
+};
+
+void follow_leader(const std::function<void(const process_group&)>& job, const process_group& group) {
+  try {
+    const silenced_streams silence;
+    job(group);
+  } catch (...) {
+    // Most failures are the leader's too. It then reports them once, and the launcher ends this process meanwhile.
+    std::this_thread::sleep_for(std::chrono::seconds(5));
+    throw;
+  }
+}
+
+#endif
+
+}  // namespace
+
+void run_together(const std::function<void(const process_group&)>& job) {
+  if (!has_other_processes()) return job(one_process);
+#ifdef DT2_WITH_MPI
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  {
+    const mpi_group group;
+    group.leads() ? job(group) : follow_leader(job, group);
+  }
+  MPI_Finalize();  // Never after a failure: it would wait for the others.
+#else
+  lt::fail<input_error>("this dt2 was built without MPI; start it without mpirun");
+#endif
+}
+
+}  // namespace dt2

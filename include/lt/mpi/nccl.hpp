@@ -1,0 +1,90 @@
+#pragma once
+
+#include <nccl.h>
+
+#include <exception>
+
+#include "lt/backend/cuda/runtime.hpp"
+#include "lt/nn/reducer.hpp"
+
+namespace lt {
+
+/// An lt::nn::reducer for the memory of lt::cuda, with a GPU for each rank. Link `lt::nccl`; it needs no MPI itself.
+/// Transfers run on a stream of their own, beside the backend's, and the host waits for none of them.
+/// Any member throws lt::device_error if NCCL fails.
+class nccl_reducer final : public nn::reducer {
+ public:
+  /// One rank makes the job's id, and sends it to the others, as with MPI_Bcast.
+  static ncclUniqueId new_id() {
+    ncclUniqueId id;
+    check(ncclGetUniqueId(&id));
+    return id;
+  }
+
+  /// Every rank calls it, after cudaSetDevice.
+  nccl_reducer(const ncclUniqueId& id, int rank, int ranks) : rank_(rank), ranks_(ranks) {
+    int lowest = 0;
+    int highest = 0;
+    gpu::check(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "asking for stream priorities");
+    gpu::check(cudaStreamCreateWithPriority(&stream_, cudaStreamNonBlocking, highest), "creating a stream");
+    gpu::check(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming), "creating an event");
+    check(ncclCommInitRank(&communicator_, ranks, id, rank));
+  }
+  ~nccl_reducer() override {
+    // The other ranks know nothing of an exception, so their part of a transfer may never come.
+    std::uncaught_exceptions() == 0 ? ncclCommDestroy(communicator_) : ncclCommAbort(communicator_);
+    cudaEventDestroy(event_);
+    cudaStreamDestroy(stream_);
+  }
+
+  int rank() const override { return rank_; }
+  int ranks() const override { return ranks_; }
+
+  /// It queues behind the transfers that were started: two communicators at once could deadlock.
+  void sum(nn::real_span values) override {
+    follow(gpu::stream(), stream_);
+    check(ncclAllReduce(values.data, values.data, values.size, type_of(values), ncclSum, communicator_, stream_));
+    wait();
+  }
+
+  void start_shard_sum(nn::real_span values) override {
+    const index_t each = shard_size(values);
+    follow(gpu::stream(), stream_);
+    check(ncclReduceScatter(values.data, values.at(rank_ * each), each, type_of(values), ncclSum, communicator_,
+                            stream_));
+  }
+
+  void start_sharing(nn::real_span values) override {
+    const index_t each = shard_size(values);
+    follow(gpu::stream(), stream_);
+    check(ncclAllGather(values.at(rank_ * each), values.data, each, type_of(values), communicator_, stream_));
+  }
+
+  void wait() override { follow(stream_, gpu::stream()); }
+
+ private:
+  static void check(ncclResult_t result) {
+    require<device_error>(result == ncclSuccess, "nccl: ", ncclGetErrorString(result));
+  }
+
+  static ncclDataType_t type_of(nn::real_span values) { return values.doubles ? ncclDouble : ncclFloat; }
+
+  index_t shard_size(nn::real_span values) const {
+    require<shape_error>(values.size % ranks_ == 0, "nccl_reducer: ", values.size, " values do not make ", ranks_,
+                         " equal shards");
+    return values.size / ranks_;
+  }
+
+  /// What `later` is given from now on waits for what `earlier` has been given so far.
+  void follow(cudaStream_t earlier, cudaStream_t later) {
+    gpu::check(cudaEventRecord(event_, earlier), "recording an event");
+    gpu::check(cudaStreamWaitEvent(later, event_, 0), "waiting for an event");
+  }
+
+  int rank_, ranks_;
+  cudaStream_t stream_ = nullptr;
+  cudaEvent_t event_ = nullptr;
+  ncclComm_t communicator_ = nullptr;
+};
+
+}  // namespace lt

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+#include <future>
+#include <limits>
+#include <map>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "lt/backend/host/threads.hpp"
+#include "lt/scene/cropper.hpp"
+#include "lt/scene/table.hpp"
+
+namespace lt::scene {
+
+/// Gives the entity rows that will be asked for, one by one, and then -1.
+using row_forecast = std::function<index_t()>;
+
+/// The rows from `first` up to `end`.
+inline row_forecast rows_in_order(index_t first, index_t end) {
+  return [first, end]() mutable { return first < end ? first++ : -1; };
+}
+
+inline namespace LT_TARGET {
+
+/// The crops of a sequence of entity rows, on the host. Threads cut them a window at a time, one window ahead of the
+/// reader, so memory is two windows and an image a thread. An image is decoded once for all its rows in a window, and
+/// once for rows that follow each other. A crop depends on its image and that image's boxes alone.
+class crop_stream {
+ public:
+  /// `table` and `load` must outlive it. Only the reader's thread calls `rows`.
+  crop_stream(const scene_table& table, const reducing_loader& load, index_t size, row_forecast rows)
+      : table_(&table), load_(&load), size_(size), rows_(std::move(rows)), pending_(rows_()) {}
+  crop_stream(const crop_stream&) = delete;
+  crop_stream& operator=(const crop_stream&) = delete;
+  ~crop_stream() { abandoned_ = true; }
+
+  /// The next row, or -1.
+  index_t peek() const {
+    if (read_ < current_->order.size()) return current_->order[read_];
+    return cutting_.valid() ? next_->order.front() : pending_;
+  }
+
+  /// The crop of that row, valid until the next call. @throws what the loader threw for an image of its window.
+  const std::uint8_t* take() {
+    if (read_ == current_->order.size()) {
+      if (!cutting_.valid()) start_window(std::launch::deferred);
+      cutting_.get();
+      std::swap(current_, next_);
+      read_ = 0;
+      if (pending_ >= 0) start_window(std::launch::async);
+    }
+    return current_->crop(current_->order[read_++]);
+  }
+
+ private:
+  static constexpr index_t images_a_thread = 16;
+  static constexpr index_t bytes_a_thread = index_t{16} << 20;
+  /// A box keeps this many pixels for each of its crop's, so that the crop stays close to the full image's.
+  static constexpr double spare_resolution = 2;
+
+  struct window {
+    index_t crop_bytes = 0;
+    std::vector<index_t> order;
+    std::unordered_map<index_t, index_t> places;       ///< Of each distinct row's crop.
+    std::map<index_t, std::vector<index_t>> by_image;  ///< Those rows.
+    std::vector<std::uint8_t> crops;
+
+    std::uint8_t* crop(index_t row) { return &crops[places.at(row) * crop_bytes]; }
+  };
+
+  /// A window ends between images, unless one image's rows alone would double it.
+  void start_window(std::launch when) {
+    window& next = *next_;
+    next = {.crop_bytes = 3 * size_ * size_, .crops = std::move(next.crops)};
+    const auto has_room = [&](index_t times) {
+      const index_t most_rows = times * threads_ * std::max<index_t>(bytes_a_thread / next.crop_bytes, 1);
+      return std::ssize(next.order) < most_rows;
+    };
+    for (index_t last = -1; pending_ >= 0; pending_ = rows_()) {
+      const index_t image = table_->image_of[pending_];
+      const bool fits = next.by_image.contains(image) || std::ssize(next.by_image) < threads_ * images_a_thread;
+      if (!(image == last ? has_room(2) : fits && has_room(1))) break;
+      last = image;
+      next.order.push_back(pending_);
+      if (next.places.try_emplace(pending_, std::ssize(next.places)).second) next.by_image[image].push_back(pending_);
+    }
+    cutting_ = std::async(when, [this, &next] { cut(next); });
+  }
+
+  /// Its threads are its own: OpenMP's belong to the reader, and spin while they wait.
+  void cut(window& into) const {
+    into.crops.resize(std::max(into.crops.size(), into.places.size() * into.crop_bytes));
+    const std::vector<std::pair<index_t, std::vector<index_t>>> visits(into.by_image.begin(), into.by_image.end());
+    std::atomic<std::size_t> taken = 0;
+    const auto work = [&] {
+      cropper stretch(size_);
+      for (std::size_t i = taken++; i < visits.size() && !abandoned_; i = taken++) {
+        visit(visits[i].first, visits[i].second, stretch, into);
+      }
+    };
+    std::vector<std::future<void>> helpers(std::min(threads_, std::ssize(visits)) - 1);
+    for (auto& helper : helpers) helper = std::async(std::launch::async, work);
+    work();
+    for (auto& helper : helpers) helper.get();
+  }
+
+  void visit(index_t image, std::span<const index_t> rows, cropper& stretch, window& into) const {
+    const reduced_image loaded = (*load_)(image, [&](int width, int height) {
+      float narrowest = std::numeric_limits<float>::max();
+      for (index_t row = table_->first_entity[image]; row < table_->first_entity[image + 1]; ++row) {
+        const crop_box b = box(row, width, height);
+        narrowest = std::min({narrowest, b.x2 - b.x1, b.y2 - b.y1});
+      }
+      return narrowest / (spare_resolution * static_cast<double>(size_));
+    });
+    const auto scaled = [&](float place, int overhang) {
+      return (place + static_cast<float>(overhang)) / static_cast<float>(loaded.reduction);
+    };
+    for (const index_t row : rows) {
+      const crop_box b = box(row, loaded.width, loaded.height);
+      stretch(
+          loaded.image,
+          {scaled(b.x1, loaded.left), scaled(b.y1, loaded.top), scaled(b.x2, loaded.left), scaled(b.y2, loaded.top)},
+          into.crop(row));
+    }
+  }
+
+  crop_box box(index_t row, int width, int height) const {
+    const framed_box& b = table_->boxes[row];
+    return crop_box{b.x1, b.y1, b.x2, b.y2}.clipped(width, height);
+  }
+
+  const scene_table* table_;
+  const reducing_loader* load_;
+  index_t size_;
+  index_t threads_ = threads::count();
+  row_forecast rows_;
+  index_t pending_;  ///< The first row that is in no window yet.
+  std::unique_ptr<window> current_ = std::make_unique<window>();
+  std::unique_ptr<window> next_ = std::make_unique<window>();
+  std::size_t read_ = 0;
+  std::atomic<bool> abandoned_ = false;
+  std::future<void> cutting_;  ///< Last, so that it is waited for before the rest goes.
+};
+
+}  // namespace LT_TARGET
+}  // namespace lt::scene
