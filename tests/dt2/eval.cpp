@@ -126,7 +126,7 @@ BOOST_AUTO_TEST_CASE(bad_input_exits_2_with_one_line) {
                                          {"eval data unnamed.jsonl", "unnamed.jsonl:1: relation 0 joins an entity"},
                                          {"eval unnamed.jsonl p.jsonl", "unnamed.jsonl:1: relation 0 joins an entity"},
                                          {"eval data p.jsonl --protocol best", "{standard,sgb}"},
-                                         {"eval data p.jsonl --bootstrap 5", "5 not in range"},
+                                         {"eval data p.jsonl --bootstrap 5", "5 is not from 100 to"},
                                          {"eval data p.jsonl --seed 1", "requires --bootstrap"},
                                          {"eval data", "PREDICTIONS is required; see dt2 eval --help"},
                                          {"evaluate", "evaluate"},
@@ -140,7 +140,7 @@ BOOST_AUTO_TEST_CASE(bad_input_exits_2_with_one_line) {
 
 BOOST_AUTO_TEST_CASE(help_succeeds_and_lost_output_fails) {
   const outcome help = run_dt2("eval --help");
-  BOOST_TEST((help.status == 0 && contains(help.out, "Example: dt2 eval")));
+  BOOST_TEST((help.status == 0 && contains(help.out, "Examples:\n  dt2 eval")));
   BOOST_TEST(run_dt2("--version").out.starts_with("dt2 "));
   const outcome lost = run_dt2("stats data >&-");
   BOOST_TEST(lost.status == 1);

@@ -72,7 +72,10 @@ void run_demo(const demo_options& options, std::ostream& out) {
       << table;
   if (options.out.empty()) return;
   const fs::path report = options.out / "report.html";
-  run_eval({.data = where, .predictions = run / "predcls-after.jsonl", .report = {.file = report, .run = run, .engine = options.engine}}, unused);
+  run_eval({.data = where,
+            .predictions = run / "predcls-after.jsonl",
+            .report = {.file = report, .run = run, .engine = options.engine, .title = "Drawn scenes"}},
+           unused);
   std::cerr << "The report on the test scenes is " << report.string() << '\n';
 }
 

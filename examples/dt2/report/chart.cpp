@@ -22,7 +22,8 @@ double fraction_along(const axis& a, double value) {
 }
 
 std::string tick_text(double value) {
-  if (value >= 1e5 && value < 1e9) return value < 1e6 ? fmt::format("{:g}k", value / 1e3) : fmt::format("{:g}M", value / 1e6);
+  if (value >= 1e5 && value < 1e9)
+    return value < 1e6 ? fmt::format("{:g}k", value / 1e3) : fmt::format("{:g}M", value / 1e6);
   return value >= 1000 && value < 1e5 ? count(std::llround(value)) : fmt::format("{:g}", value);
 }
 
@@ -46,16 +47,19 @@ axis round_axis(std::string title, double low, double high, double least_step) {
   return result;
 }
 
-axis count_axis(std::string title, double most) {
-  axis result{std::move(title), 0.6, std::max(1.2 * most, 10.0), {}, true};
-  for (int power = 0; std::pow(10, power) <= result.high; ++power) result.ticks.push_back(std::pow(10, power));
+axis count_axis(std::string title, double fewest, double most) {
+  const auto first = static_cast<int>(std::log10(fewest));
+  const double low = std::pow(10, first);
+  axis result{std::move(title), fewest < 2 * low ? 0.6 * low : low, std::max(1.2 * most, 10 * low), {}, true};
+  for (int power = first; std::pow(10, power) <= result.high; ++power) result.ticks.push_back(std::pow(10, power));
   return result;
 }
 
 chart::chart(axis x, axis y, double foot) : x_(std::move(x)), y_(std::move(y)), bottom_(chart_size.y - foot) {}
 
 xy chart::place(xy at) const {
-  return {std::lerp(plot_left, plot_right, fraction_along(x_, at.x)), std::lerp(bottom_, plot_top, fraction_along(y_, at.y))};
+  return {std::lerp(plot_left, plot_right, fraction_along(x_, at.x)),
+          std::lerp(bottom_, plot_top, fraction_along(y_, at.y))};
 }
 
 void chart::line(std::span<const xy> points, std::string_view kind) {
@@ -73,16 +77,16 @@ void chart::column(double left, double right, double top, std::string_view kind,
   const xy corner = place({left, top});
   const double width = place({right, top}).x - corner.x;
   const double gap = width > 4 ? 0.16 * width : -0.3;  // Thin columns overlap, or they would shimmer.
-  marks_ += fmt::format(R"(<rect class="area {}" x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}"><title>{}</title></rect>)",
-                        kind, corner.x + gap / 2, corner.y, width - gap, bottom_ - corner.y, escape_markup(tooltip));
+  marks_ += fmt::format(
+      R"(<rect class="area {}" x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}"><title>{}</title></rect>)", kind,
+      corner.x + gap / 2, corner.y, width - gap, bottom_ - corner.y, escape_markup(tooltip));
 }
 
 void chart::callout(xy at, std::string_view text) {
   const xy p = place(at);
-  const bool leftward = p.x > plot_left + 170;
-  const double drop = p.y < bottom_ - 24 ? 18 : -10;
+  const bool leftward = p.x > plot_right - 80;
   marks_ += fmt::format(R"(<text class="callout" x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>)",
-                        p.x + (leftward ? -10 : 10), p.y + drop, leftward ? "end" : "start", escape_markup(text));
+                        p.x + (leftward ? -4 : 4), p.y - 11, leftward ? "end" : "start", escape_markup(text));
 }
 
 void chart::name_below(double x, std::string_view name) {

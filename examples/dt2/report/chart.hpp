@@ -20,8 +20,8 @@ struct axis {
 /// From a round number at or below `low` to one at or above `high`, in steps of at least `least_step`.
 axis round_axis(std::string title, double low, double high, double least_step = 0);
 
-/// For counts up to `most`. It starts under 1, so that a count of 1 shows.
-axis count_axis(std::string title, double most);
+/// Logarithmic, for positive counts. It starts below `fewest`, so that the shortest column shows.
+axis count_axis(std::string title, double fewest, double most);
 
 /// An inline SVG chart. Positions are in the axes' units, a `kind` is a class of the style sheet, and texts are plain.
 class chart {
@@ -35,7 +35,7 @@ class chart {
   /// A column from `left` to `right`, and up to `top`.
   void column(double left, double right, double top, std::string_view kind, std::string_view tooltip);
 
-  /// Words beside a point, towards the middle of the chart.
+  /// Words above a point, and to its right where there is room.
   void callout(xy at, std::string_view text);
 
   /// A slanted name under the x axis.

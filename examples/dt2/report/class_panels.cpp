@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "dt2/draw/markup.hpp"
 #include "dt2/report/chart.hpp"
@@ -31,45 +32,64 @@ std::string distribution(std::string_view heading, const std::string& unit, cons
   axis ranks{named ? "" : "rank", 0, size};
   if (!named) ranks.ticks = round_axis("", 0, size, 1).ticks;
   std::erase_if(ranks.ticks, [&](double tick) { return tick > size; });
-  chart plot(ranks, count_axis(unit, most), named ? 84 : 46);
+  const auto absent = std::ranges::count(counts, 0);
+  const lt::index_t fewest = counts[order[order.size() - absent - 1]];
+  chart plot(ranks, count_axis(unit, static_cast<double>(fewest), most), named ? 84 : 46);
 
   const std::size_t stride = (order.size() - 1) / most_columns + 1;
   std::vector<std::string> rows;
-  lt::index_t fewest = 0;
   for (std::size_t rank = 0; rank < order.size(); ++rank) {
     const std::size_t c = order[rank];
     const auto left = static_cast<double>(rank);
-    if (counts[c] > 0) fewest = counts[c];
     if (rank % stride == 0) {
       plot.column(left, std::min(left + static_cast<double>(stride), size), static_cast<double>(counts[c]),
-                  thirds.empty() ? "middle" : third_name(thirds[c]), fmt::format("{}: {}", (*names)[c], count(counts[c])));
+                  thirds.empty() ? "middle" : third_name(thirds[c]),
+                  fmt::format("{}: {}", (*names)[c], count(counts[c])));
     }
     if (named) plot.name_below(left + 0.5, (*names)[c]);
     rows.push_back(fmt::format("{}<td>{}</td>", name_cell((*names)[c]), count(counts[c])));
   }
-  const auto absent = std::ranges::count(counts, 0);
   return part(fmt::format("{} <span>{} classes, from {} to {}{}</span>", heading, count(std::ssize(order)),
-                          count(counts[order[0]]), count(fewest), absent > 0 ? fmt::format("; {} with none", count(absent)) : ""),
+                          count(counts[order[0]]), count(fewest),
+                          absent > 0 ? fmt::format("; {} with none", count(absent)) : ""),
               plot.svg(fmt::format("{} by their number of {}", heading, unit)) +
                   table("counts", fmt::format("<th>class</th><th>{}</th>", unit), rows, 0));
 }
 
-/// `total(c)` is how many true rows or boxes class `c` has.
-std::string confusion_table(std::string_view heading, const confusion_counts& counts, const name_table& names,
-                            const std::function<lt::index_t(lt::label_t)>& total) {
+struct confusion {
+  std::string_view truth;
+  std::string_view predicted;
+  double times = 0;
+  double share = 0;  ///< Of the true class.
+};
+
+/// `totals` has each true class's relations or boxes.
+std::vector<confusion> listed(const confusion_counts& counts, const name_table& names,
+                              std::span<const lt::index_t> totals) {
+  std::vector<confusion> all;
+  for (const auto& [labels, number] : counts) {
+    const auto times = static_cast<double>(number);
+    all.push_back(
+        {names[labels.first], names[labels.second], times, times / static_cast<double>(totals[labels.first])});
+  }
+  return all;
+}
+
+std::string confusion_table(std::string_view heading, std::vector<confusion> all, double confusion::* size) {
   constexpr std::size_t shown = 10;
   constexpr std::size_t most = 100;
-  const std::vector<std::pair<std::pair<lt::label_t, lt::label_t>, lt::index_t>> all(counts.begin(), counts.end());
-  std::vector<std::size_t> order = commonest_first(all.size(), [&](std::size_t i) { return all[i].second; });
-  order.resize(std::min(order.size(), most));
+  std::ranges::stable_sort(all, std::greater{}, size);
+  all.resize(std::min(all.size(), most));
   std::vector<std::string> rows;
-  for (const std::size_t i : order) {
-    const auto [truth, predicted] = all[i].first;
-    const auto times = static_cast<double>(all[i].second);
-    rows.push_back(fmt::format(R"({}{}<td class="bars">{}</td><td>{}</td><td class="dim">{}</td>)", name_cell(names[truth]), name_cell(names[predicted]), bar(times / static_cast<double>(all[order[0]].second), "second"),
-                               count(all[i].second), percent(times / static_cast<double>(total(truth)))));
+  rows.reserve(all.size());
+  for (const confusion& c : all) {
+    rows.push_back(fmt::format(R"({}{}<td class="bars">{}</td><td>{}</td><td>{}</td>)", name_cell(c.truth),
+                               name_cell(c.predicted), bar(c.*size / all[0].*size, "second"),
+                               count(std::llround(c.times)), percent(c.share)));
   }
-  return part(heading, table("confusions", R"(<th>true</th><th class="name">predicted</th><th></th><th>times</th><th>%</th>)", rows, shown));
+  return part(heading,
+              table("confusions", R"(<th>true</th><th class="name">predicted</th><th></th><th>times</th><th>%</th>)",
+                    rows, shown));
 }
 
 /// The recalls of some predicates. `before` is null without a sweep.
@@ -88,27 +108,34 @@ std::string recall_table(const evaluation& scores, std::span<const std::size_t> 
                                name_cell(scores.predicates[p]), count(scores.recall.true_rows[p]), bars,
                                bar(after[p], "after"), figures, percent(class_share(scores, after, p))));
   }
-  return table("recalls", fmt::format("<th>predicate</th><th>n</th><th></th>{}", before != nullptr ? "<th>before</th><th>after</th>" : "<th>recall</th>"),
+  return table("recalls",
+               fmt::format("<th>predicate</th><th>n</th><th></th>{}",
+                           before != nullptr ? "<th>before</th><th>after</th>" : "<th>recall</th>"),
                rows, shown);
 }
 
 /// A table for each third of the predicates, or one for all.
-std::string recall_tables(const evaluation& scores, const std::vector<double>* before, const std::vector<double>& after) {
+std::string recall_tables(const evaluation& scores, const std::vector<double>* before,
+                          const std::vector<double>& after) {
   const auto& counts = scores.training_rows.empty() ? scores.recall.true_rows : scores.training_rows;
   const auto order = commonest_first(counts.size(), [&](std::size_t p) { return counts[p]; });
   const auto& thirds = scores.recall.thirds;
   if (thirds.empty()) return recall_table(scores, order, before, after);
   std::string parts;
-  for (const auto& [third, heading] : {std::pair{lt::scene::third::head, "Head"}, {lt::scene::third::middle, "Middle"}, {lt::scene::third::tail, "Tail"}}) {
+  for (const auto& [third, heading] : {std::pair{lt::scene::third::head, "Head"},
+                                       {lt::scene::third::middle, "Middle"},
+                                       {lt::scene::third::tail, "Tail"}}) {
     std::vector<std::size_t> some;
-    std::ranges::copy_if(order, std::back_inserter(some), [&, wanted = third](std::size_t p) { return thirds[p] == wanted; });
+    std::ranges::copy_if(order, std::back_inserter(some),
+                         [&, wanted = third](std::size_t p) { return thirds[p] == wanted; });
     const auto mean = [&](const std::vector<double>& shares) {
       double sum = 0;
       for (const std::size_t p : some) sum += shares[p];
       return percent(sum / static_cast<double>(some.size()));
     };
-    parts += part(fmt::format("{} <span>mR {}{}</span>", heading, before != nullptr ? mean(*before) + " → " : "", mean(after)),
-                  recall_table(scores, some, before, after));
+    parts += part(
+        fmt::format("{} <span>mR {}{}</span>", heading, before != nullptr ? mean(*before) + " → " : "", mean(after)),
+        recall_table(scores, some, before, after));
   }
   return columns(parts);
 }
@@ -117,8 +144,9 @@ std::string recall_tables(const evaluation& scores, const std::vector<double>* b
 
 std::string per_class_panel(const report_content& content) {
   const evaluation& scores = *content.scores;
-  const std::string reading = fmt::format("Recall@{} in percent, commonest {}first; n counts the true relations scored.",
-                                          report_k, scores.training_rows.empty() ? "" : "in training ");
+  const std::string reading =
+      fmt::format("Recall@{} in percent, commonest {}first; n counts the true relations scored.", report_k,
+                  scores.training_rows.empty() ? "" : "in training ");
   const std::vector<double>& own = scores.recall.at_k(report_k).per_class;
   std::string panels;
   if (!content.sweep.empty()) {
@@ -129,7 +157,8 @@ std::string per_class_panel(const report_content& content) {
                                key("after", fmt::format("after, at {}", after.balance))),
                    recall_tables(scores, &content.sweep.front().per_class, after.per_class));
   }
-  if (!sweep_is_of_scores(content)) panels += panel("per-class", "Recall of each predicate", reading, recall_tables(scores, nullptr, own));
+  if (!sweep_is_of_scores(content))
+    panels += panel("per-class", "Recall of each predicate", reading, recall_tables(scores, nullptr, own));
   return panels;
 }
 
@@ -145,26 +174,35 @@ std::string distributions_panel(const report_content& content) {
       if (e.label >= 0) ++entities.counts[e.label];
     }
   }
-  const std::string keys = predicates.thirds.empty() ? "" : "<br>" + key("head", "head") + key("middle", "middle") + key("tail", "tail");
-  return panel("distributions", "The two long tails",
-               fmt::format("Classes in the {} images of split “{}”, on a logarithmic scale.{}",
-                           count(std::ssize(content.counted->scenes)), escape_markup(content.counted->name), keys),
-               columns(distribution("Predicates", "relations", predicates) + distribution("Entities", "boxes", entities)));
+  const std::string keys =
+      predicates.thirds.empty() ? "" : "<br>" + key("head", "head") + key("middle", "middle") + key("tail", "tail");
+  return panel(
+      "distributions", "The two long tails",
+      fmt::format("Classes in the {} images of split “{}”, on a logarithmic scale.{}",
+                  count(std::ssize(content.counted->scenes)), escape_markup(content.counted->name), keys),
+      columns(distribution("Predicates", "relations", predicates) + distribution("Entities", "boxes", entities)));
 }
 
 std::string confusions_panel(const report_content& content) {
   const lt::scene::recall_report& recall = content.scores->recall;
   const vocabulary& names = content.scores->predicted_names;
-  std::string parts = confusion_table("Predicates", content.found->predicates(), names.predicates,
-                                      [&](lt::label_t p) { return recall.true_rows[p]; });
+  std::vector<confusion> predicates = listed(content.found->predicates(), names.predicates, recall.true_rows);
+  std::string parts = confusion_table("Predicates <span>by count</span>", predicates, &confusion::times);
+  // The counts are all of the head. A share of one or two relations would be noise.
+  std::erase_if(predicates, [](const confusion& c) { return c.times < 3; });
+  parts += confusion_table("Predicates <span>by share, from 3 times</span>", predicates, &confusion::share);
   if (recall.entity_accuracy) {
-    parts += confusion_table("Entities", content.found->entities(), names.entities,
-                             [&](lt::label_t e) { return recall.entities[e].boxes; });
+    std::vector<lt::index_t> boxes(recall.entities.size());
+    std::ranges::transform(recall.entities, boxes.begin(), &lt::scene::entity_count::boxes);
+    parts += confusion_table("Entities <span>by count</span>", listed(content.found->entities(), names.entities, boxes),
+                             &confusion::times);
   }
-  return panel("confusions", "Commonest confusions",
-               fmt::format("True relations that were missed because their pair is in the top {} with a wrong predicate. "
-                           "The percentage is of the true class.", report_k),
-               parts.empty() ? "<p>There are none.</p>" : columns(parts));
+  return panel(
+      "confusions", "Commonest confusions",
+      fmt::format("True relations that were missed because their pair is in the top {} with a wrong predicate. "
+                  "The percentage is of the true class.",
+                  report_k),
+      parts.empty() ? "<p>There are none.</p>" : columns(parts));
 }
 
 }  // namespace dt2::html

@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "dt2/io/progress.hpp"
 #include "dt2/report/html.hpp"
+#include "dt2/report/panels.hpp"
 
 namespace dt2 {
 namespace {
@@ -19,9 +22,16 @@ const fs::path& replaceable(const fs::path& file) {
 }  // namespace
 
 eval_report::eval_report(eval_report_options options, const dataset& data, std::string_view split)
-    : options_(std::move(options)), data_(&data), split_(&data.choose(split, "test")), file_(replaceable(options_.file)) {
+    : options_(std::move(options)),
+      data_(&data),
+      split_(&data.choose(split, "test")),
+      file_(replaceable(options_.file)) {
   if (options_.run.empty()) return;
   trained_ = load_model(model_path(options_.run));
+  const auto in_data = [&](const std::string& name) { return data.names.predicates.find(name) >= 0; };
+  if (std::ranges::none_of(trained_->names.predicates.names(), in_data)) {
+    reject(model_path(options_.run).string(), "none of its predicates is in ", data.path.string());
+  }
   device_ = make_engine(options_.engine, trained_->config());
   input_ = input_for(*trained_, data, *split_, scorable_positions(*split_), options_.features);
   const fs::path losses = losses_path(options_.run);
@@ -38,21 +48,28 @@ score_observer eval_report::observer() {
 
 void eval_report::write(const evaluation& scores, const fs::path& predictions) && {
   const data_split* training = data_->find("train");
-  report_content content{.kind = "Evaluation",
-                         .scope = fmt::format("The predictions of {} on {} images of split “{}”.", predictions.filename().string(),
-                                              html::count(scores.recall.images), split_->name),
-                         .data = data_,
-                         .scored = split_,
-                         .counted = training != nullptr ? training : split_,
-                         .scores = &scores,
-                         .found = &found_,
-                         .losses = std::move(losses_)};
+  report_content content{
+      .kind = "Evaluation",
+      .title = options_.title,
+      .scope = fmt::format("The predictions of {} on {} images of split “{}”.", predictions.filename().string(),
+                           html::count(scores.recall.images), split_->name),
+      .data = data_,
+      .scored = split_,
+      .counted = training != nullptr ? training : split_,
+      .scores = &scores,
+      .found = &found_,
+      .losses = std::move(losses_)};
   if (trained_) {
     const lt::index_t images = std::ssize(input_.split.scenes);
     content.trained = &*trained_;
-    content.sweep = sweep_balance(*trained_, *device_, std::move(input_), data_->names.predicates);
-    if (!content.sweep.empty()) {
-      content.scope += fmt::format(" The panels on the balance are the run's own PredCls on {} images of that split.", html::count(images));
+    try {
+      content.sweep = sweep_balance(*trained_, *device_, std::move(input_), data_->names.predicates);
+    } catch (const lt::shape_error& error) {
+      reject(model_path(options_.run).string(), error.what());
+    }
+    if (!content.sweep.empty() && !html::sweep_is_of_scores(content)) {
+      content.scope += fmt::format(" The panels on the balance are the run’s own PredCls on {} images of that split.",
+                                   html::count(images));
     }
   }
   file_.write(report_page(content));

@@ -11,6 +11,7 @@ struct eval_report_options {
   fs::path run;       ///< The run that made the predictions, for the panels on the model; or empty.
   fs::path features;  ///< As that run was trained with.
   engine_options engine;
+  std::string title;  ///< Empty for the data set's name.
 };
 
 /// The report of one evaluation. Give `evaluate` its observer, and then `write` it.
@@ -30,7 +31,7 @@ class eval_report {
   const dataset* data_;
   const data_split* split_;
   output_file file_;
-  findings found_;
+  case_collector found_;
   std::optional<model> trained_;
   std::unique_ptr<engine> device_;
   model_input input_;

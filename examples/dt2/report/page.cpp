@@ -18,7 +18,8 @@ std::string headline(const report_content& content) {
   const lt::scene::recall_at& at = recall.at_k(report_k);
   std::string tiles;
   const auto tile = [&](std::string_view name, std::optional<double> share, std::string_view remark) {
-    if (share) tiles += fmt::format("<div><dt>{}</dt><dd><b>{}</b><small>{}</small></dd></div>\n", name, percent(share), remark);
+    if (share)
+      tiles += fmt::format("<div><dt>{}</dt><dd><b>{}</b><small>{}</small></dd></div>\n", name, percent(share), remark);
   };
   const auto at_k = [](std::string_view name) { return fmt::format("{}@{}", name, report_k); };
   const auto before = [&](double balance_point::* figure, std::string_view otherwise) {
@@ -37,7 +38,8 @@ std::string headline(const report_content& content) {
 std::string interval_of(const lt::scene::recall_at& at, std::string_view key) {
   for (const auto& [name, member] : bounded_figures) {
     if (!at.intervals || key != name) continue;
-    return fmt::format("<small>{}–{}</small>", percent((*at.intervals.*member).low), percent((*at.intervals.*member).high));
+    return fmt::format("<small>{}–{}</small>", percent((*at.intervals.*member).low),
+                       percent((*at.intervals.*member).high));
   }
   return "";
 }
@@ -76,13 +78,16 @@ std::string examples_panel(const report_content& content) {
     drawing picture = marked_drawing(shown, content.scores->predicted_names);
     picture.title = last_part(shown.truth->id);
     const auto photograph = photograph_of(*content.scored, *shown.truth);
-    figures += fmt::format("<figure class=\"drawing\">{}</figure>\n", to_svg(picture, photograph ? &*photograph : nullptr));
+    figures +=
+        fmt::format("<figure class=\"drawing\">{}</figure>\n", to_svg(picture, photograph ? &*photograph : nullptr));
   }
-  return panel("examples", "Example graphs",
-               fmt::format("Images of a readable size, picked at random. A true relation is right if the top {} hit it, "
-                           "and otherwise missed; wrong is what its pair got instead. Predictions on pairs without a "
-                           "true relation are not drawn.", report_k),
-               figures);
+  return panel(
+      "examples", "Example graphs",
+      fmt::format("Images of a readable size, picked at random. A true relation is right if the top {} hit it, "
+                  "and otherwise missed; wrong is what its pair got instead. Predictions on pairs without a "
+                  "true relation are not drawn.",
+                  report_k),
+      figures);
 }
 
 std::string settings_panel(const model* trained) {
@@ -132,7 +137,8 @@ std::string report_page(const report_content& content) {
 {notes}</header>
 {panels}</main></body></html>
 )",
-                     fmt::arg("doctype", doctype), fmt::arg("kind", escape_markup(content.kind)), fmt::arg("data", escape_markup(last_part(data.string()))),
+                     fmt::arg("doctype", doctype), fmt::arg("kind", escape_markup(content.kind)),
+                     fmt::arg("data", escape_markup(content.title.empty() ? data.filename().string() : content.title)),
                      fmt::arg("style", style_sheet()), fmt::arg("scope", escape_markup(content.scope)),
                      fmt::arg("notes", notes_of(*content.scores)), fmt::arg("panels", panels));
 }

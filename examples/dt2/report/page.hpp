@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "dt2/report/cases.hpp"
 #include "dt2/report/evaluation.hpp"
-#include "dt2/report/findings.hpp"
 #include "dt2/report/losses.hpp"
 #include "dt2/report/sweep.hpp"
 
@@ -12,12 +12,13 @@ namespace dt2 {
 /// All that a page shows. The pointers are to what outlives it; the texts are plain.
 struct report_content {
   std::string kind;   ///< Such as "Evaluation".
+  std::string title;  ///< Empty for the name of the data set's folder or file.
   std::string scope;  ///< What was scored, on which images.
   const dataset* data = nullptr;
   const data_split* scored = nullptr;
   const data_split* counted = nullptr;  ///< Whose class distributions are shown.
   const evaluation* scores = nullptr;
-  const findings* found = nullptr;
+  const case_collector* found = nullptr;
 
   const model* trained = nullptr;  ///< Null for predictions alone, and the rest is then empty.
   loss_curves losses;

@@ -44,24 +44,25 @@ std::vector<std::size_t> bounded_sample(const data_split& split) {
 const data_split* usable_validation(const dataset& data, const data_split& training, const fs::path& features) {
   const data_split* found = data.find("val");
   if (found == nullptr || found == &training || bounded_sample(*found).empty()) return nullptr;
-  return features.empty() || (fs::is_directory(features) && fs::exists(features_path(features, *found))) ? found : nullptr;
+  return features.empty() || (fs::is_directory(features) && fs::exists(features_path(features, *found))) ? found
+                                                                                                         : nullptr;
 }
 
 std::vector<scene> predict_sample(const model& trained, const engine& device, const data_split& sample) {
   const auto network = device.load(trained.config(), trained.weights, 2 * std::ssize(sample.scenes));
   network->set_classifiers(lt::scene::classifiers_at(trained.weights, trained.balance));
   std::vector<scene> predicted;
-  encoded_scenes(*network, trained.config(), sample, sample.scenes).predict({}, [&](const scene&, lt::scene::graph& graph) {
-    predicted.push_back({.graph = std::move(graph)});
-  });
+  encoded_scenes(*network, trained.config(), sample, sample.scenes)
+      .predict({}, [&](const scene&, lt::scene::graph& graph) { predicted.push_back({.graph = std::move(graph)}); });
   return predicted;
 }
 
 std::string scope_of(const data_split& split, std::size_t scored, bool validation) {
   const std::string all = html::count(std::ssize(split.scenes));
-  const std::string images = scored == split.scenes.size()
-                                 ? "all " + all
-                                 : fmt::format("a sample of {} of the {}", html::count(static_cast<lt::index_t>(scored)), all);
+  const std::string images =
+      scored == split.scenes.size()
+          ? "all " + all
+          : fmt::format("a sample of {} of the {}", html::count(static_cast<lt::index_t>(scored)), all);
   return fmt::format("PredCls on {} {} These are not test scores: dt2 eval --report gives those.", images,
                      validation ? "validation images, which may also have chosen the balance."
                                 : "training images. The model has learned from them, so the figures flatter it.");
@@ -72,14 +73,15 @@ std::string run_page(const model& trained, const dataset& data, const data_split
   const data_split* validation = usable_validation(data, training, features);
   const data_split& split = validation != nullptr ? *validation : training;
   const std::vector<std::size_t> sample = bounded_sample(split);
-  if (sample.empty()) reject(split.source.string(), "each image is too large for a report, or has a box without a label");
+  if (sample.empty())
+    reject(split.source.string(), "each image is too large for a report, or has a box without a label");
   model_input input = input_for(trained, data, split, sample, features);
 
   evaluation scores{.split = split.name};
   lt::scene::recall_scorer scorer = begin_evaluation(scores, data.names, &training);
   std::vector<scene> predicted = predict_sample(trained, device, input.split);
   relabel(predicted, input.names, scores.predicted_names);
-  findings found;
+  case_collector found;
   for (std::size_t i = 0; i < sample.size(); ++i) {
     scorer.add(split.scenes[sample[i]].graph, predicted[i].graph);
     found.add(split.scenes[sample[i]], predicted[i].graph);

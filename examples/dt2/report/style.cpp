@@ -45,8 +45,12 @@ th, td { padding: 4px 0 4px 10px; border-top: 1px solid var(--rule); font-weight
 thead th { border: 0; color: var(--faint); font-size: 12px }
 tr > :first-child { padding-left: 0; text-align: left }
 .name { max-width: 0; width: 32%; overflow: hidden; text-align: left; text-overflow: ellipsis; unicode-bidi: isolate }
-.bars { width: 30% }
+.bars { width: 22% }
+.confusions .name { width: 28% }
+.recalls td:not(.bars) { width: 3.6em }
+.recalls .name { width: 34% }
 .dim { color: var(--faint) }
+.scores { max-width: 720px }
 .scores tbody th { font-weight: 600 }
 .scores .meaning { padding-left: 16px; color: var(--faint); font-size: 12.5px; text-align: left; white-space: normal }
 .scores small { display: block; font-size: 11px }

@@ -5,7 +5,7 @@
 #include "dt2/model/features.hpp"
 #include "dt2/model/images.hpp"
 #include "dt2/model/validation.hpp"
-#include "dt2/report/findings.hpp"
+#include "dt2/report/cases.hpp"
 #include "lt/scene/balance.hpp"
 
 namespace dt2 {
@@ -47,8 +47,10 @@ std::vector<balance_point> sweep_balance(const model& trained, const engine& dev
 
   std::vector<scene> rest = std::exchange(input.split.scenes, {});
   for (auto first = rest.begin(); first != rest.end(); first += std::ssize(input.split.scenes)) {
-    input.split.scenes.assign(std::move_iterator(first), std::move_iterator(first + std::min(scenes_at_once, rest.end() - first)));
-    const auto curve = balance_curve(device, trained.config(), trained.weights, input.split, input.names.predicates.size(), steps);
+    input.split.scenes.assign(std::move_iterator(first),
+                              std::move_iterator(first + std::min(scenes_at_once, rest.end() - first)));
+    const auto curve =
+        balance_curve(device, trained.config(), trained.weights, input.split, input.names.predicates.size(), steps);
     const auto scored = static_cast<double>(curve[0].images);
     images += scored;
     for (int i = 0; i <= steps; ++i) points[i].recall += scored * curve[i].at_k(report_k).recall;

@@ -1,4 +1,4 @@
-#include "dt2/report/findings.hpp"
+#include "dt2/report/cases.hpp"
 
 #include <fmt/format.h>
 
@@ -39,7 +39,8 @@ std::vector<verdict> judge(const lt::scene::graph& truth, const lt::scene::graph
 
   const bool given_boxes = same_boxes(truth, predicted);
   const auto same_box = [&](std::int32_t ours, std::int32_t theirs) {
-    return given_boxes ? ours == theirs : overlap(truth.entities[ours].bounds, predicted.entities[theirs].bounds) >= least;
+    return given_boxes ? ours == theirs
+                       : overlap(truth.entities[ours].bounds, predicted.entities[theirs].bounds) >= least;
   };
   std::vector<verdict> verdicts;
   for (const relation* row : rows) {
@@ -62,7 +63,7 @@ std::pair<lt::index_t, std::uint32_t> example_rank(const scene& image, lt::index
 
 }  // namespace
 
-void findings::add(const scene& truth, const lt::scene::graph& predicted) {
+void case_collector::add(const scene& truth, const lt::scene::graph& predicted) {
   if (lt::scene::same_boxes(truth.graph, predicted)) {
     for (std::size_t i = 0; i < predicted.entities.size(); ++i) {
       const std::pair labels{truth.graph.entities[i].label, predicted.entities[i].label};
@@ -91,7 +92,8 @@ drawing marked_drawing(const example& shown, const vocabulary& names) {
     const lt::scene::relation& row = *v.row;
     if (std::ssize(rows) == most_example_rows) break;
     if (!rows.insert({row.subject, row.predicate, row.object}).second) continue;
-    picture.edges.push_back({row.subject, names.predicates[row.predicate], row.object, v.hit ? edge_mark::right : edge_mark::missed});
+    picture.edges.push_back(
+        {row.subject, names.predicates[row.predicate], row.object, v.hit ? edge_mark::right : edge_mark::missed});
     if (v.instead == nullptr || !wrong_pairs.emplace(row.subject, row.object).second) continue;
     const auto [subject, predicate, object] = lt::scene::triplet(shown.predicted, *v.instead);
     std::string text = names.predicates[predicate];

@@ -23,7 +23,7 @@ struct example {
 };
 
 /// What a report shows besides recalls. It takes one image at a time, in any order, and keeps only a few.
-class findings {
+class case_collector {
  public:
   /// `truth` must outlive this. Both graphs have passed a `recall_scorer`.
   void add(const scene& truth, const lt::scene::graph& predicted);
