@@ -43,6 +43,21 @@ BOOST_AUTO_TEST_CASE(crops_are_the_same_kept_or_cut_again_and_jitter_follows_its
   BOOST_TEST(load({.light = 0.4, .key = {1}}) != load({.light = 0.4, .key = {2}}));
 }
 
+BOOST_AUTO_TEST_CASE(stage_one_is_the_same_resumed_on_streamed_crops_as_unbroken_on_kept_ones) {
+  const scene::training_options options{
+      .epochs = 1, .batch = 8, .whole_images = true, .unannotated = 1, .frozen = 2, .jitter = {.box = 0.2}};
+  const auto run = [&](const scene::stage_one_state& start, index_t steps) {
+    scene::stage_one<float, conv_backend> stage(config, table, &inputs, options);
+    if (start.steps > 0) stage.restore(start);
+    for (index_t step = 0; step < steps; ++step) stage.step();
+    return stage.state();
+  };
+  const auto resumed = run(run({}, 1), 2);
+  crops.keep_all();
+  const auto unbroken = run({}, 3);
+  for (const auto& [name, tensor] : unbroken.weights) BOOST_TEST((tensor.values == resumed.weights.at(name).values), name);
+}
+
 BOOST_AUTO_TEST_CASE(both_stages_learn_classes_from_pixels_and_predicates_from_classes) {
   const scene::training_options options{.epochs = 8,
                                         .batch = 16,

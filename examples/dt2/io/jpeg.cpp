@@ -18,6 +18,8 @@
 namespace dt2 {
 namespace {
 
+constexpr std::uintmax_t most_jpeg_bytes = std::uintmax_t{1} << 30;
+
 /// libjpeg's state for reading or for writing. A failure throws an `Error` that begins with `context`.
 template <class Info, class Error>
 class jpeg_session {
@@ -103,11 +105,14 @@ void place_row(const std::uint8_t* row, std::int64_t y, const jpeg_decompress_st
 
 lt::scene::reduced_image read_jpeg(std::FILE* file, const fs::path& path, decode what,
                                    const lt::scene::reduction_limit& limit) {
+  // libjpeg's fast Huffman decoder needs more bytes at hand than its own buffer usually holds.
+  std::string bytes;
+  if (what == decode::pixels) read_more(file, path, std::min<std::uintmax_t>(fs::file_size(path), most_jpeg_bytes), bytes);
   jpeg_session<jpeg_decompress_struct, input_error> decoder(path.string() + ": unreadable JPEG");
   jpeg_decompress_struct& info = decoder.info;
   decoder.guarded([&] {
     jpeg_create_decompress(&info);
-    jpeg_stdio_src(&info, file);
+    bytes.empty() ? jpeg_stdio_src(&info, file) : jpeg_mem_src(&info, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
     jpeg_save_markers(&info, JPEG_APP0 + 1, 0xFFFF);
     jpeg_read_header(&info, TRUE);
   });

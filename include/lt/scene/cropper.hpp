@@ -6,6 +6,7 @@
 #include <cstring>
 #include <vector>
 
+#include "lt/backend/host/allocator.hpp"
 #include "lt/core/error.hpp"
 #include "lt/scene/image.hpp"
 
@@ -31,7 +32,7 @@ inline namespace LT_TARGET {
 /// triangle that widens with the reduction, so every source pixel counts and nothing aliases.
 class cropper {
  public:
-  explicit cropper(index_t size) : size_(size), line_(3 * size + 1) {}
+  explicit cropper(index_t size) : size_(size), line_(3 * size + 4) {}
 
   /// The box is clipped to the image; one that is empty then repeats the nearest pixels.
   /// @throws lt::shape_error if the image's bytes do not fill its size.
@@ -45,15 +46,21 @@ class cropper {
     const index_t left = across_.first.front();
     const index_t values = 3 * (across_.first.back() + across_.taps - left);
     const index_t stride = index_t{3} * image.width;
-    row_.assign(values + 1, 0);
+    const index_t padded = divide_up(values, whole_vectors) * whole_vectors;
+    row_.assign(padded + 1, 0);
     for (index_t y = 0; y < size_; ++y) {
-      blend_rows(&image.pixels[down_.first[y] * stride + 3 * left], stride, &down_.weights[y * down_.taps], values);
+      const index_t start = down_.first[y] * stride + 3 * left;
+      const bool has_room = start + (down_.taps - 1) * stride + padded <= std::ssize(image.pixels);
+      blend_rows(&image.pixels[start], stride, &down_.weights[y * down_.taps], has_room ? padded : values);
       blend_columns(left);
       round_line(crop + 3 * size_ * y);
     }
   }
 
  private:
+  /// Reading on to a multiple of this many bytes spares the vector loops their scalar ends.
+  static constexpr index_t whole_vectors = 64;
+
   /// Along one axis: each output pixel is a weighted sum of `taps` source pixels in a row.
   struct filter {
     index_t taps = 0;
@@ -98,7 +105,7 @@ class cropper {
     }
   }
 
-  /// A pixel is a vector of four, whose last value the next pixel overwrites.
+  /// A pixel is a vector of four, whose last value the next pixel overwrites. Two are summed at a time.
   void blend_columns(index_t left) {
     using pixel = float __attribute__((vector_size(16)));
     const auto with = [&](auto taps) {
@@ -106,17 +113,27 @@ class cropper {
       const float* const weights = across_.weights.data();
       const index_t* const first = across_.first.data();
       float* const line = line_.data();
-      for (index_t x = 0, size = size_; x < size; ++x) {
-        pixel sum{};
-        for (index_t k = 0; k < taps; ++k) {
-          pixel source;
-          std::memcpy(&source, row + 3 * (first[x] - left + k), sizeof source);
-          sum += source * weights[x * taps + k];
+      const auto term = [&](index_t x, index_t k) {
+        pixel source;
+        std::memcpy(&source, row + 3 * (first[x] - left + k), sizeof source);
+        return source * weights[x * taps + k];
+      };
+      for (index_t x = 0, size = size_; x < size; x += 2) {
+        const index_t next = std::min(x + 1, size - 1);
+        pixel even = term(x, 0);
+        pixel odd = term(next, 0);
+        for (index_t k = 1; k < taps; ++k) {
+          even += term(x, k);
+          odd += term(next, k);
         }
-        std::memcpy(line + 3 * x, &sum, sizeof sum);
+        std::memcpy(line + 3 * x, &even, sizeof even);
+        std::memcpy(line + 3 * x + 3, &odd, sizeof odd);
       }
     };
-    across_.taps == 2 ? with(std::integral_constant<index_t, 2>{}) : with(across_.taps);
+    if (across_.taps == 2) return with(std::integral_constant<index_t, 2>{});
+    if (across_.taps == 3) return with(std::integral_constant<index_t, 3>{});
+    if (across_.taps == 4) return with(std::integral_constant<index_t, 4>{});
+    with(across_.taps);
   }
 
   void round_line(std::uint8_t* out) const {
@@ -130,7 +147,7 @@ class cropper {
 
   index_t size_;
   filter across_, down_;
-  std::vector<float> row_, line_;
+  std::vector<float, aligned_allocator<float>> row_, line_;
 };
 
 }  // namespace LT_TARGET
