@@ -153,7 +153,7 @@ BOOST_AUTO_TEST_CASE(stats_counts_each_kind_of_fault) {
   put("train.jsonl", line("shared", "cat", "on"));
   fs::copy_file(DT2_TEST_IMAGES "/plain.png", folder / "picture");
   put("text", "not a picture");
-  put("test.jsonl", line("shared", "dog", "on") + R"({"image":"text","entities":[{"box":[3,3,3,9]}]})" + "\n" +
+  put("test.jsonl", line("shared", "dog", "on") + R"({"image":"text","entities":[{"box":[-3,3,-3,9]}]})" + "\n" +
                         R"({"image":"picture","width":16,"height":32,"entities":[{"label":"cat","box":[0,0,17,5]},)"
                         R"({"label":"cat","box":[0,0,17,5]}],"relations":[{"subject":0,"predicate":"a\"b","object":1},)"
                         R"({"subject":0,"predicate":"a\"b","object":1},{"subject":0,"predicate":null,"object":1}]})");
@@ -161,7 +161,7 @@ BOOST_AUTO_TEST_CASE(stats_counts_each_kind_of_fault) {
   BOOST_TEST(contains(json, R"("test": {"images": 3, "entities": 4, "relations": 4})"));
   for (const std::string key :
        {"images_without_relations", "entities_without_label", "relations_without_predicate", "duplicate_entities",
-        "duplicate_relations", "empty_boxes", "unreadable_images", "wrong_image_sizes",
+        "duplicate_relations", "empty_boxes", "boxes_outside_the_image", "unreadable_images", "wrong_image_sizes",
         "entity_classes_not_in_training", "predicates_not_in_training", "images_also_in_training"}) {
     BOOST_TEST(contains(json, key + R"(": {"train": 0, "test": 1})"));
   }

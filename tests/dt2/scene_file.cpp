@@ -1,5 +1,7 @@
 #include "dt2/io/scene_file.hpp"
 
+#include <omp.h>
+
 #include <cmath>
 
 #include "dt2/io/json.hpp"
@@ -92,6 +94,30 @@ BOOST_AUTO_TEST_CASE(lines_may_straddle_the_read_buffer) {
   const auto scenes = read(text);
   BOOST_TEST(scenes.size() == 12);
   BOOST_TEST((scenes.back().id == "11" && scenes.back().line == 12));
+}
+
+BOOST_AUTO_TEST_CASE(threads_change_neither_numbers_nor_messages) {
+  std::string text;
+  for (int i = 0; i < 60; ++i) {
+    text += R"({"image":)" + std::to_string(i) + R"(,"entities":[{"label":)" + std::to_string(i * 7 % 40) +
+            R"(,"box":[0,0,1,1]}],"x":")" + std::string(40'000, 'x') + "\"}\n";
+  }
+  const fs::path file = put("s.jsonl", text + R"({"image":3,"entities":[]})" + "\n{\n" + text + "[\n");
+  const int usual = omp_get_max_threads();
+  for (const int threads : {1, 2, 5}) {
+    omp_set_num_threads(threads);
+    names = {};
+    dt2::scene_reader reader(file, names);
+    dt2::scene image;
+    for (int i = 0; i < 60; ++i) {
+      BOOST_REQUIRE(reader.next(image));
+      BOOST_TEST((image.line == i + 1 && image.graph.entities.at(0).label == i % 40));
+      BOOST_TEST(names.entities.size() == std::min(i + 1, 40));
+    }
+    BOOST_TEST(contains(refusal([&] { reader.next(image); }), R"(s.jsonl:61: image "3" is already on line 4)"));
+    BOOST_TEST(contains(refusal([&] { reader.next(image); }), "s.jsonl:62: "));
+  }
+  omp_set_num_threads(usual);
 }
 
 BOOST_AUTO_TEST_CASE(faults_name_the_line_and_the_cause) {

@@ -1,0 +1,99 @@
+#include <cmath>
+
+#include "format_samples.hpp"
+
+namespace lt::test::vg150_suite {
+
+const std::string image_data = R"([{"image_id": 1592, "width": 1, "height": 1}, {"id": 6, "width": 9, "height": 9}, )"
+                               R"({"image_id": 4617, "width": 1, "height": 1}, )" +
+                               sample_image_data.substr(1);
+
+BOOST_FIXTURE_TEST_SUITE(vg150, sample_folder)
+
+BOOST_AUTO_TEST_CASE(boxes_are_scaled_to_the_listed_images) {
+  const fs::path file = put_vg150(sample_vg150(), "mini_");
+  BOOST_TEST(graphs(file) == "0:\n1: person 20 40 220 440, bike 100 240 500 640; 0 ride 1\n");
+  put("image_data.json", image_data);
+  put("imdb_1024.h5", "");
+  fs::copy_file(file, folder / "mini_VG-SGG-with-attri.h5");
+  put("other-dicts.json", R"({"idx_to_label": {}})");
+  BOOST_TEST(graphs(folder) == "6:\n" + sample_graph);
+  const dt2::data_split split = dt2::load_dataset({file}).choose("test", "");
+  BOOST_TEST(split.image_path(split.scenes[1]) == folder / "VG_100K_2/7.jpg");
+
+  put("VG_100K/7.jpg", dt2::read_file(DT2_TEST_IMAGES "/plain.png"));  // 32 x 16, and not the listed 512 x 400.
+  BOOST_TEST(contains(graphs(file), "7: person 0.625 1.25 6.875 13.75, bike 3.125 7.5 15.625 16;"));
+  BOOST_TEST(contains(run_dt2("stats .").err, "sizes corrected from the image: 1; boxes clipped to the image: 1"));
+  put("image_data.json", sample_image_data);
+  BOOST_TEST(contains(fault(file), "it has 2 images, but"));
+}
+
+BOOST_AUTO_TEST_CASE(other_types_and_shapes_read_alike) {
+  hdf5_tables tables = sample_vg150();
+  tables["split"].type = H5T_STD_I8LE;
+  tables["predicates"] = {{1}, 0, H5T_STD_U16BE};
+  tables["boxes_1024"] = {{0, 0, 0, 0, 10, 1, 5, 3, 10.5, 10, 2.5, 2}, 4, H5T_IEEE_F32LE};
+  BOOST_TEST(graphs(put_vg150(tables)) == "0:\n1: person 7 0 12 3, bike 9 9 11.5 11; 0 ride 1\n");
+}
+
+BOOST_AUTO_TEST_CASE(validation_is_the_first_5000_training_images_with_relations) {
+  const auto first_ids = [&](int images, int marked) {
+    hdf5_tables tables = sample_vg150();
+    for (auto& [name, table] : tables) table.values.clear();
+    const auto add = [&](const char* name, auto... values) { (tables[name].values.push_back(values), ...); };
+    for (int i = 0; i < images; ++i) {
+      add("split", i == marked ? 1 : i == 2 ? 2 : 0);
+      for (const char* name : {"img_to_first_box", "img_to_last_box"}) add(name, i);
+      for (const char* name : {"img_to_first_rel", "img_to_last_rel"}) add(name, i == 0 ? -1 : i);
+      for (const char* name : {"labels", "predicates"}) add(name, 1);
+      add("boxes_1024", 1, 1, 2, 2);
+      add("relationships", i, i);
+    }
+    std::string text;
+    for (const dt2::data_split& split : dt2::load_dataset({put_vg150(tables)}).splits) {
+      text += fmt::format("{} {} from {}; ", split.name, split.scenes.size(), split.scenes[0].id);
+    }
+    return text;
+  };
+  BOOST_TEST(first_ids(5010, -1) == "train 9 from 0; val 5000 from 1; test 1 from 2; ");
+  BOOST_TEST(first_ids(5010, 7) == "train 5008 from 0; val 1 from 7; test 1 from 2; ");
+  BOOST_TEST(first_ids(100, -1) == "train 99 from 0; test 1 from 2; ");
+  dt2::vocabulary names;
+  BOOST_TEST(dt2::load_split({folder}, "", "test", names).scenes.at(0).id == "2");
+}
+
+BOOST_AUTO_TEST_CASE(tables_that_do_not_fit_are_refused) {
+  const auto fault_with = [&](const std::string& name, const hdf5_table& table) {
+    hdf5_tables tables = sample_vg150();
+    tables[name] = table;
+    if (table.values.empty()) tables.erase(name);
+    return fault(put_vg150(tables));
+  };
+  BOOST_TEST(contains(fault_with("labels", {}), "VG-SGG.h5: it has no table labels"));
+  BOOST_TEST(contains(fault_with("labels", {{1, 1}}), "boxes_1024 has shape [3, 4], where 2 rows of 4"));
+  BOOST_TEST(contains(fault_with("labels", {{1, 0, 1}}), R"(image "1": a label is 0, but the dictionary)"));
+  BOOST_TEST(contains(fault_with("labels", {{1, 1.5, 1}, 0, H5T_IEEE_F32LE}), "row 1 of labels is 1.5"));
+  BOOST_TEST(contains(fault_with("split", {{2, 3}}), "row 1 of split is 3"));
+  BOOST_TEST(contains(fault_with("img_to_last_box", {{-1, 3}}), "gives rows 1 to 3, but there are 3"));
+  BOOST_TEST(contains(fault_with("relationships", {{0, 1}, 2}), "names box 0, which is not this image's"));
+  BOOST_TEST(contains(fault_with("boxes_1024", {std::vector<double>(12, NAN), 4, H5T_IEEE_F32LE}), "beyond the limit"));
+  put_vg150(sample_vg150());
+  fs::remove(folder / "VG-SGG-dicts.json");
+  BOOST_TEST(contains(fault(folder), "its dictionary"));
+}
+
+BOOST_AUTO_TEST_CASE(a_damaged_file_gets_one_message) {
+  const std::string bytes = dt2::read_file(put_vg150(sample_vg150()));
+  for (const std::string& bad : {std::string(), bytes.substr(0, 8), bytes.substr(0, bytes.size() - 1),
+                                 replaced(bytes, "boxes_1024", "boxes_1025")}) {
+    put("VG-SGG.h5", bad);
+    const outcome stats = run_dt2("stats VG-SGG.h5");
+    BOOST_TEST(stats.status == 2);
+    BOOST_TEST(stats.err.starts_with("dt2: VG-SGG.h5: "), stats.err);
+    BOOST_TEST(std::ranges::count(stats.err, '\n') == 1, stats.err);
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace lt::test::vg150_suite
