@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "lt/weak/votes.hpp"
+#include "lt/weak/soft_labels.hpp"
 
 namespace lt::weak {
 
@@ -64,6 +64,23 @@ inline std::vector<function_summary> analyse(const vote_matrix& votes, std::span
     }
   }
   return summaries;
+}
+
+/// For each function, the share of its votes that are right if a label model's `labels` are; NaN if it never votes.
+inline std::vector<double> estimated_accuracies(const vote_matrix& votes, const soft_labels& labels) {
+  require<shape_error>(labels.rows() == votes.rows() && labels.classes() == votes.classes(),
+                       "estimated_accuracies: the labels are not those of these votes");
+  std::vector<double> right(votes.functions());
+  std::vector<double> all(votes.functions());
+  votes.for_rows(0, votes.rows(), [&](index_t row, std::span<const label_t> cast) {
+    for (index_t j = 0; j < votes.functions(); ++j) {
+      const auto voted = static_cast<float>(cast[j] != abstain);
+      right[j] += voted * labels[row][std::max(cast[j], 0)];
+      all[j] += voted;
+    }
+  });
+  std::ranges::transform(right, all, right.begin(), std::divides{});
+  return right;
 }
 
 }  // namespace LT_TARGET

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cmath>
-#include <numeric>
+#include <vector>
 
-#include "lt/weak/majority.hpp"
+#include "lt/weak/model/dependence.hpp"
+#include "lt/weak/model/fit.hpp"
+#include "lt/weak/model/nuance.hpp"
+#include "lt/weak/soft_labels.hpp"
 
 namespace lt::weak {
 
@@ -15,60 +18,92 @@ struct label_model_options {
 };
 
 inline namespace LT_TARGET {
+namespace detail {
 
-/// The default label model: it learns from their agreement how far to believe each function.
+/// The shares of a prior, or nothing for none.
+inline std::vector<double> checked_prior(const char* operation, const std::vector<double>& prior, index_t classes) {
+  if (prior.empty()) return {};
+  require<shape_error>(std::ssize(prior) == classes, operation, ": the prior has ", prior.size(), " values for ",
+                       classes, " classes");
+  for (const double p : prior) require(p >= 0, operation, ": the prior cannot hold ", p);
+  const double total = std::reduce(prior.begin(), prior.end());
+  require(total > 0 && std::isfinite(total), operation, ": the prior cannot sum to ", total);
+  return normalised(prior);
+}
+
+inline void require_same_functions(const char* operation, const vote_matrix& votes, index_t functions,
+                                   index_t classes) {
+  require<shape_error>(votes.functions() == functions && votes.classes() == classes, operation, ": it has ", functions,
+                       " functions and ", classes, " classes, but the votes have ", votes.functions(), " and ",
+                       votes.classes());
+}
+
+}  // namespace detail
+
+/// The default label model. From how functions agree, and from any known labels, it learns how far to believe each of
+/// their votes. Copies count as one. The result depends on neither the order of the functions nor the number of
+/// threads.
 class label_model {
  public:
+  /// Learns from all rows or, of a large matrix, from a fixed sample with half a million votes or more.
+  /// @throws lt::value_error if the prior or a known label is out of range, or the model would not fit in memory.
   explicit label_model(const vote_matrix& votes, const label_model_options& options = {})
-      : prior_(votes.classes(), 1 / static_cast<double>(votes.classes())), accuracies_(votes.functions(), 0.7) {
+      : functions_(votes.functions()), who_(votes), model_(0, votes.classes()) {
     require_labels("label_model", votes, options.known);
-    if (!options.prior.empty()) {
-      require<shape_error>(options.prior.size() == prior_.size(), "label_model: the prior has the wrong size");
-      const double total = std::reduce(options.prior.begin(), options.prior.end());
-      std::ranges::transform(options.prior, prior_.begin(), [&](double p) { return p / total; });
-    }
-    for (int round = 0; round < 5; ++round) {
-      const soft_labels beliefs = predict(votes);
-      for (index_t j = 0; j < votes.functions(); ++j) {
-        double right = 1.4;
-        double cast = 2;
-        for (index_t row = 0; row < votes.rows(); ++row) {
-          const label_t vote = votes(row, j);
-          if (vote == abstain) continue;
-          const label_t truth = options.known.empty() ? abstain : options.known[row];
-          right += truth == abstain ? beliefs[row][vote] : static_cast<float>(vote == truth);
-          ++cast;
-        }
-        accuracies_[j] = right / cast;
-      }
-    }
+    std::vector<double> prior = detail::checked_prior("label_model", options.prior, votes.classes());
+    const double weights = static_cast<double>(who_.tokens.size()) * static_cast<double>(votes.classes());
+    const double wanted =
+        std::clamp(32 * weights, 0x1p19, 0x1p23) / (who_.votes() + 1) * static_cast<double>(votes.rows());
+    const auto chosen = detail::sample_rows(votes.rows(), options.known,
+                                            std::min(wanted, 0x1p26 / static_cast<double>(functions_ + 16)));
+    const vote_matrix sample = detail::rows_of(votes, chosen);
+    who_.drop(detail::echoes_of_rules(who_, sample));
+
+    detail::ballots rows;
+    std::vector<detail::token_id> found(who_.sources.size());
+    sample.for_rows(0, sample.rows(), [&](index_t row, std::span<const label_t> cast) {
+      rows.add({who_.tokens_of(cast, found.data()), options.known.empty() ? abstain : options.known[chosen[row]], 1});
+    });
+    model_ = detail::fitting(who_, rows, detail::dependence(who_, sample).weights(), std::move(prior)).result();
+    nuance_ = detail::nuance(who_, model_, sample);
   }
 
-  /// The probabilities for any votes of the same functions, from the votes alone.
+  /// The probabilities for any votes of the same functions, from the votes alone. A vote that the model has no weight
+  /// for, as its function never cast it before or repeats another, counts only on a row that has no other.
   soft_labels predict(const vote_matrix& votes) const {
+    detail::require_same_functions("label_model", votes, functions_, who_.classes);
     soft_labels result(votes.rows(), votes.classes());
-    votes.for_rows(0, votes.rows(), [&](index_t row, std::span<const label_t> cast) {
-      if (std::ranges::count(cast, abstain) == votes.functions()) return;
-      std::vector<double> odds = prior_;
-      for (index_t j = 0; j < votes.functions(); ++j) {
-        const double gain = accuracies_[j] / (1 - accuracies_[j]) * static_cast<double>(votes.classes() - 1);
-        if (cast[j] != abstain) odds[cast[j]] *= gain;
-      }
-      const double total = std::reduce(odds.begin(), odds.end());
-      std::ranges::transform(odds, result[row].begin(), [&](double x) { return static_cast<float>(x / total); });
-    });
+    threads::for_ranges(votes.rows(), votes.rows() * (functions_ + model_.table.width),
+                        [&](index_t first, index_t last) { predict(votes, first, last, result); });
     return result;
   }
 
-  /// The classes' shares, given or estimated.
-  const std::vector<double>& prior() const { return prior_; }
-
-  /// For each function, the estimated share of its votes that are right.
-  const std::vector<double>& accuracies() const { return accuracies_; }
-
  private:
-  std::vector<double> prior_;
-  std::vector<double> accuracies_;
+  [[gnu::flatten]] void predict(const vote_matrix& votes, index_t first, index_t last, soft_labels& result) const {
+    detail::floats logits(model_.table.width);
+    detail::floats scratch(model_.table.pitch);
+    std::vector<detail::token_id> found(who_.sources.size());
+    const double weight = detail::vote_weight(detail::usual_accuracy, who_.classes);
+    votes.for_rows(first, last, [&](index_t row, std::span<const label_t> cast) {
+      const auto tokens = who_.tokens_of(cast, found.data());
+      if (tokens.empty() && std::ranges::count(cast, abstain) == functions_) return;
+      model_.logits(tokens, logits.data());
+      if (tokens.empty()) {
+        for (float& logit : logits) logit = logit < detail::impossible / 2 ? logit : 0;
+        for (const label_t vote : cast) {
+          if (vote != abstain) model_.add(logits.data(), vote, weight);
+        }
+      }
+      nuance_.add(votes, row, model_, logits.data(), scratch.data());
+      model_.to_probabilities(logits.data());
+      detail::each_class(who_.classes, [&](auto lane) { lane.store(result[row].data(), lane.load(logits.data())); });
+    });
+  }
+
+  index_t functions_;
+  detail::roster who_;
+  detail::evidence model_;
+  detail::nuance nuance_;
 };
 
 /// Fits the default label model to `votes` and returns its probabilities for them.
