@@ -75,6 +75,10 @@ BOOST_AUTO_TEST_CASE(the_papers_recipe_doubles_mean_recall_on_vrd, *needs_data("
   BOOST_TEST(balanced >= 2 * plain);
 }
 
+BOOST_AUTO_TEST_CASE(the_default_recipe_keeps_both_recalls_on_vrd, *needs_data("vrd")) {
+  BOOST_TEST(json_number(scores("vrd", "--backbone none", ""), "F@50") >= 34);
+}
+
 BOOST_AUTO_TEST_CASE(the_tiny_backbone_learns_robot_from_pixels, *needs_data("robot")) {
   const std::string json = scores("robot", "--backbone tiny", "--task sgcls");
   BOOST_TEST(json_number(json, "entity_accuracy") >= 82);
