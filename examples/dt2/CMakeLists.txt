@@ -1,38 +1,84 @@
-find_package(CLI11 2 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(indicators REQUIRED)
 find_package(simdjson REQUIRED)
-find_package(CURL 7.85 REQUIRED)
-find_package(GIF 5 REQUIRED)
-find_package(JPEG REQUIRED)
-find_package(PNG 1.6 REQUIRED)
-find_library(LT_EXIF_LIBRARY exif REQUIRED)
 find_library(LT_UTF8PROC_LIBRARY utf8proc REQUIRED)
 
-file(GLOB io CONFIGURE_DEPENDS io/*.cpp)
-file(GLOB demo CONFIGURE_DEPENDS demo/*.cpp draw/*.cpp)
-file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
-file(GLOB model CONFIGURE_DEPENDS model/*.cpp)
-add_library(dt2_core STATIC engine/host.cpp ${io} ${demo} ${model} ${commands})
-target_include_directories(dt2_core PUBLIC ..)
-target_link_libraries(dt2_core
-  PUBLIC lt_program fmt::fmt
-  PRIVATE indicators::indicators simdjson::simdjson CURL::libcurl GIF::GIF JPEG::JPEG PNG::PNG ${LT_EXIF_LIBRARY}
-    ${LT_UTF8PROC_LIBRARY})
+# lt::dt2: what turns a model file, pixels and boxes into triplets. The program is made of the same objects.
 
+file(GLOB engine CONFIGURE_DEPENDS engine/*.cpp)
+set(inference api/dt2.cpp io/file.cpp io/json.cpp io/progress.cpp io/safetensors.cpp io/vocabulary.cpp model/model.cpp
+  model/prediction.cpp)
+list(TRANSFORM inference PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+add_library(dt2_inference OBJECT ${engine} ${inference})
+target_include_directories(dt2_inference PUBLIC ..)
+target_link_libraries(dt2_inference
+  PUBLIC lt_program fmt::fmt indicators::indicators simdjson::simdjson ${LT_UTF8PROC_LIBRARY})
 # The files of a group spend most of their time in the same headers, so they are compiled as one.
-set_target_properties(dt2_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-set_source_files_properties(${io} ${demo} commands/eval.cpp commands/stats.cpp PROPERTIES UNITY_GROUP data)
-set_source_files_properties(${model} commands/ablate.cpp commands/demo.cpp commands/predict.cpp commands/train.cpp
-  PROPERTIES UNITY_GROUP model)
-
+set_source_files_properties(${inference} PROPERTIES UNITY_GROUP inference)
+# Hidden, the kernels cannot be mixed up with those that a user's program compiles from the same headers.
+set_target_properties(dt2_inference PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP POSITION_INDEPENDENT_CODE ON
+  CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
 if(lt_with_cuda)
-  target_sources(dt2_core PRIVATE engine/cuda.cu)
-  target_link_libraries(dt2_core PRIVATE lt::cuda)
+  target_sources(dt2_inference PRIVATE engine/cuda.cu)
+  target_link_libraries(dt2_inference PRIVATE lt::cuda)
   set_source_files_properties(engine/host.cpp PROPERTIES COMPILE_DEFINITIONS DT2_WITH_CUDA)
+  if(TARGET lt::nccl)
+    target_link_libraries(dt2_inference PRIVATE lt::nccl)
+    set_source_files_properties(engine/cuda.cu PROPERTIES COMPILE_DEFINITIONS DT2_WITH_NCCL)
+  endif()
 endif()
 
+add_library(lt_dt2 SHARED)
+add_library(lt::dt2 ALIAS lt_dt2)
+target_link_libraries(lt_dt2 PRIVATE dt2_inference)
+target_link_options(lt_dt2 PRIVATE LINKER:--no-undefined)
+target_include_directories(lt_dt2 INTERFACE "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api;${lt_INCLUDE_DIR}>")
+target_compile_features(lt_dt2 INTERFACE cxx_std_20)
+set_target_properties(lt_dt2 PROPERTIES EXPORT_NAME dt2 SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+if(LT_INSTALL)
+  install(TARGETS lt_dt2 EXPORT dt2 INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(EXPORT dt2 NAMESPACE lt:: DESTINATION ${lt_package_dir})
+  install(DIRECTORY api/lt TYPE INCLUDE)
+endif()
+
+if(NOT LT_BUILD_TRAINER)
+  return()
+endif()
+
+# The program: the rest of every folder.
+
+enable_language(C)  # HDF5 is found through it.
+find_package(CLI11 2 REQUIRED)
+find_package(CURL 7.85 REQUIRED)
+find_package(GIF 5 REQUIRED)
+find_package(HighFive 3 REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(onnxruntime REQUIRED)
+find_package(PNG 1.6 REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(LT_EXIF_LIBRARY exif REQUIRED)
+find_library(LT_PCRE2_LIBRARY pcre2-8 REQUIRED)
+find_library(LT_XXHASH_LIBRARY xxhash REQUIRED)
+
 file(GLOB cli CONFIGURE_DEPENDS cli/*.cpp)
+file(GLOB core CONFIGURE_DEPENDS */*.cpp)
+list(REMOVE_ITEM core ${cli} ${engine} ${inference})
+add_library(dt2_core STATIC ${core})
+set_target_properties(dt2_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS core)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+target_link_libraries(dt2_core
+  PUBLIC dt2_inference
+  PRIVATE CURL::libcurl GIF::GIF HighFive::HighFive JPEG::JPEG onnxruntime::onnxruntime PNG::PNG ZLIB::ZLIB
+    ${LT_EXIF_LIBRARY} ${LT_PCRE2_LIBRARY} ${LT_XXHASH_LIBRARY})
+if(TARGET lt::mpi)
+  target_link_libraries(dt2_core PUBLIC lt::mpi)
+  target_compile_definitions(dt2_core PUBLIC DT2_WITH_MPI OMPI_SKIP_MPICXX)
+endif()
+
 add_executable(dt2 main.cpp ${cli})
 target_compile_definitions(dt2 PRIVATE DT2_VERSION="${PROJECT_VERSION}")
 target_link_libraries(dt2 PRIVATE dt2_core CLI11::CLI11)

@@ -5,6 +5,10 @@ if(NOT LT_SANITIZE)
     ${CMAKE_COMMAND} ${CMAKE_CXX_COMPILER} "${CMAKE_PREFIX_PATH}" ${CMAKE_CUDA_COMPILER} ${CMAKE_CUDA_COMPILER})
   add_test(NAME package_debian COMMAND ${CMAKE_CURRENT_LIST_DIR}/debian.sh ${CMAKE_CUDA_COMPILER})
   set_tests_properties(package_debian PROPERTIES SKIP_RETURN_CODE 77)
+  if(LT_BUILD_TRAINER AND LT_INSTALL)
+    add_test(NAME package_dt2 COMMAND ${CMAKE_CURRENT_LIST_DIR}/embedded.sh
+      ${CMAKE_COMMAND} ${CMAKE_CXX_COMPILER} ${PROJECT_BINARY_DIR})
+  endif()
 endif()
 
 # `./run build headers_alone` compiles each header by itself. That takes minutes, so it is not built by default.

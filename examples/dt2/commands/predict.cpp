@@ -1,127 +1,144 @@
 #include "dt2/commands/predict.hpp"
 
-#include <fmt/format.h>
+#include <omp.h>
 
 #include <algorithm>
-#include <unordered_map>
 
+#include "dt2/commands/predict_output.hpp"
+#include "dt2/commands/predict_plan.hpp"
 #include "dt2/io/progress.hpp"
-#include "dt2/model/features.hpp"
-#include "dt2/model/images.hpp"
-#include "dt2/model/model.hpp"
-#include "lt/scene/balance.hpp"
+#include "lt/backend/host/threads.hpp"
 
 namespace dt2 {
 namespace {
 
-template <class Test>
-lt::index_t count_entities(const data_split& split, Test test) {
-  lt::index_t count = 0;
-  for (const scene& image : split.scenes) count += std::ranges::count_if(image.graph.entities, test);
-  return count;
+using graph_list = std::vector<lt::scene::graph>;
+
+/// For another process of the same program.
+std::string graphs_to_bytes(const graph_list& graphs) {
+  std::string bytes;
+  const auto put = [&](const auto& items) {
+    const std::size_t count = items.size();
+    bytes.append(reinterpret_cast<const char*>(&count), sizeof count);
+    bytes.append(reinterpret_cast<const char*>(items.data()), std::span(items).size_bytes());
+  };
+  for (const lt::scene::graph& graph : graphs) {
+    put(graph.entities);
+    put(graph.relations);
+  }
+  return bytes;
 }
 
-/// Gives each scene the entities that the detector found in its image.
-void use_detections(data_split detections, data_split& split) {
-  const fs::path& path = detections.source;
-  std::unordered_map<std::string, scene> found;
-  for (scene& image : detections.scenes) found[image.id] = std::move(image);
-  std::size_t absent = 0;
-  for (scene& image : split.scenes) {
-    image.graph = {};
-    const auto match = found.find(image.id);
-    if (match == found.end()) {
-      ++absent;
-      continue;
-    }
-    const scene& detected = match->second;
-    if (image.width > 0 && detected.width > 0 && (detected.width != image.width || detected.height != image.height)) {
-      reject(fmt::format("{}:{}", path.string(), detected.line), "the boxes are for an image of ", detected.width,
-             " x ", detected.height, ", but ", split.place(image), " has it at ", image.width, " x ", image.height);
-    }
-    image.graph.entities = detected.graph.entities;
-    image.features = detected.features;
+graph_list graphs_from_bytes(std::string_view bytes) {
+  const auto take = [&](auto& items) {
+    std::size_t count = 0;
+    bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&count), sizeof count));
+    items.resize(count);
+    bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(items.data()), std::span(items).size_bytes()));
+  };
+  graph_list graphs;
+  while (!bytes.empty()) {
+    take(graphs.emplace_back().entities);
+    take(graphs.back().relations);
   }
-  if (absent == split.scenes.size()) reject(path.string(), "it has none of the images of ", split.source.string());
-  if (absent > 0) warn(fmt::format("{} images are not in {}, and get an empty graph", absent, path.string()));
+  return graphs;
 }
 
-task choose_task(const predict_options& options, const data_split& split, bool can_classify) {
-  const bool detected = !options.detections.empty();
-  const bool has_labels = count_entities(split, [](const auto& e) { return e.label != lt::scene::unlabelled; }) > 0;
-  const task chosen =
-      options.task.value_or(detected ? task::sgdet : (has_labels || !can_classify ? task::predcls : task::sgcls));
-  lt::require<input_error>(!detected || chosen == task::sgdet, "--detections is for --task sgdet");
-  lt::require<input_error>(!options.annotated_pairs || chosen != task::sgdet, "--pairs annotated is not for SGDet");
-  if (chosen == task::sgcls && !can_classify) {
-    reject(options.run.string(), "SGCls needs pixels, and this model was trained with --backbone none");
+/// Predicts a process's share of the scenes. A chunk of them is encoded together.
+class chunk_predictor {
+ public:
+  chunk_predictor(const predict_options& options, const prediction_plan& plan)
+      : options_(&options),
+        plan_(&plan),
+        config_(plan.trained.config()),
+        device_(make_engine(options.engine, config_)),
+        // Without a ResNet or a detector a step is too short to share, so each thread takes chunks of its own.
+        threaded_(!config_.backbone && !plan.detector && device_->name().starts_with("the CPU")),
+        chunk_(plan.detector ? 4 : (threaded_ ? 8 : 64)),
+        networks_(threaded_ ? lt::threads::count() : 1) {
+    networks_[0] = load();
   }
-  // Annotations passed off as detections would give an SGDet score that means nothing.
-  const auto annotated = [](const scene& image) { return !image.graph.relations.empty(); };
-  if (chosen == task::sgdet && !detected && std::ranges::any_of(split.scenes, annotated)) {
-    reject(split.source.string(), "these are annotations; SGDet needs a detector's boxes, from --detections FILE");
-  }
-  return chosen;
-}
 
-void protect_inputs(const predict_options& options, const data_split& split) {
-  std::vector<fs::path> inputs{split.source, options.detections, options.features, model_path(options.run)};
-  if (fs::is_directory(options.input.path)) {
-    for (const fs::path& file : fs::directory_iterator(options.input.path)) {
-      const fs::path name = file.stem();
-      if (file.extension() == ".json" || name == "train" || name == "val" || name == "test") inputs.push_back(file);
+  /// How many scenes a process takes at a time, the same for all processes.
+  std::size_t share() const { return config_.backbone || plan_->detector ? chunk_ : 1024; }
+
+  graph_list predict(std::span<const scene> scenes) {
+    graph_list graphs(scenes.size());
+    const auto chunks = static_cast<lt::index_t>((scenes.size() + chunk_ - 1) / chunk_);
+    const auto predict_chunk = [&](lt::index_t i) {
+      const std::size_t first = i * chunk_;
+      predict(scenes.subspan(first, std::min(chunk_, scenes.size() - first)), &graphs[first]);
+    };
+    if (threaded_) {
+      lt::threads::for_tasks(chunks, predict_chunk);
+    } else {
+      for (lt::index_t i = 0; i < chunks; ++i) predict_chunk(i);
     }
+    return graphs;
   }
-  for (const fs::path& input : inputs) {
-    std::error_code absent;
-    if (fs::is_regular_file(input) && fs::equivalent(input, options.out, absent)) {
-      reject(options.out.string(), "--out would overwrite an input, or a part of the data set");
+
+ private:
+  std::unique_ptr<inference> load() const {
+    constexpr lt::index_t usual_detections = 16;
+    const lt::index_t entities =
+        plan_->detector ? usual_detections : count_entities(plan_->split, [](const auto&) { return true; });
+    return load_network(*device_, plan_->trained, model_path(options_->run), options_->balance, entities);
+  }
+
+  std::vector<scene> with_detected_boxes(std::span<const scene> scenes) const {
+    std::vector<scene> detected(scenes.begin(), scenes.end());
+    for (scene& image : detected) {
+      image.graph.entities = plan_->detector->detect(read_image(plan_->split.image_path(image)),
+                                                     options_->detector_threshold, most_detections);
+      for (lt::scene::entity& found : image.graph.entities) found.label = plan_->detector_labels[found.label];
     }
+    return detected;
   }
-}
+
+  void predict(std::span<const scene> scenes, lt::scene::graph* out) {
+    auto& network = networks_[omp_get_thread_num()];
+    if (!network) network = load();
+    const auto detected = plan_->detector ? with_detected_boxes(scenes) : std::vector<scene>();
+    if (plan_->detector) scenes = detected;
+    // Images are decoded whole, so that the result depends on their pixels alone, as it does in lt::dt2_model.
+    lt::scene::entity_inputs inputs = inputs_of(plan_->split, scenes);
+    inputs.reduced_images = {};
+    encoded_scenes(*network, config_, scenes, inputs, [&](const scene& image) {
+      return plan_->split.place(image);
+    }).predict(plan_->how, [&](const scene&, lt::scene::graph& predicted) { *out++ = std::move(predicted); });
+  }
+
+  const predict_options* options_;
+  const prediction_plan* plan_;
+  lt::scene::network_config config_;
+  std::unique_ptr<engine> device_;
+  bool threaded_;
+  std::size_t chunk_;
+  std::vector<std::unique_ptr<inference>> networks_;  ///< One for each thread.
+};
 
 }  // namespace
 
 void run_predict(const predict_options& options, std::ostream&) {
-  const model trained = load_model(model_path(options.run));
-  const auto config = trained.config();
-  vocabulary names = trained.names;
-  data_split split = load_split(options.input, options.split, "test", names);
-  protect_inputs(options, split);
-  const prediction_options how{choose_task(options, split, config.has_encoder()), options.annotated_pairs,
-                               options.ranking};
-  if (options.features.empty() != (config.feature_width == 0)) {
-    reject(options.run.string(), "the model was trained ",
-           options.features.empty() ? "with --features, and needs them here too" : "without --features");
-  }
-  data_split detections{split.name, options.detections};
-  if (!options.detections.empty()) detections.scenes = read_scenes(options.detections, names);
-  if (!options.features.empty()) {
-    data_split& described = options.detections.empty() ? split : detections;
-    attach_features(options.features, described, config.feature_width);
-    standardise_features(described.scenes, trained.weights);
-  }
-  if (!options.detections.empty()) use_detections(std::move(detections), split);
-  if (config.backbone) require_images(split, "");
-  const lt::index_t unknown = count_entities(split, [&](const auto& e) { return e.label >= config.classes; });
-  if (unknown > 0 && how.task != task::sgcls) {
-    warn(fmt::format("{} entities have a label that training never saw, and {}", unknown,
-                     how.task == task::sgdet && config.has_encoder() ? "are classified" : "count as an unknown class"));
-  }
+  const process_group& group = *options.engine.group;
+  const prediction_plan plan(options);
+  chunk_predictor predictor(options, plan);
+  std::optional<prediction_output> output;
+  if (group.leads()) output.emplace(options, plan.split, plan.names, plan.photographs, plan.inputs);
 
-  const auto network = load_network(*make_engine(options.engine, config), trained, model_path(options.run),
-                                    options.balance, count_entities(split, [](const auto&) { return true; }));
-  scene_writer writer(options.out, names);
-  progress shown("Predicting", std::ssize(split.scenes));
-  constexpr std::size_t scenes_at_once = 64;
-  for (std::size_t first = 0; first < split.scenes.size(); first += scenes_at_once) {
-    const auto some = std::span(split.scenes).subspan(first, std::min(scenes_at_once, split.scenes.size() - first));
-    encoded_scenes(*network, config, split, some).predict(how, [&](const scene& input, lt::scene::graph& predicted) {
-      writer.write({input.id, input.numeric_id, input.file, input.width, input.height, std::move(predicted)});
-      shown.tick();
-    });
+  progress shown("Predicting", std::ssize(plan.split.scenes));
+  const std::size_t share = predictor.share();
+  for (std::span rest(plan.split.scenes); !rest.empty();) {
+    const auto after = [&](std::size_t shares) { return rest.subspan(std::min(shares * share, rest.size())); };
+    const auto own = after(group.rank());
+    const graph_list graphs = predictor.predict(own.first(std::min(share, own.size())));
+    for (const std::string& bytes : group.gather(graphs_to_bytes(graphs))) {
+      if (output) output->write(graphs_from_bytes(bytes));
+    }
+    shown.tick(std::ssize(rest) - std::ssize(after(group.size())));
+    rest = after(group.size());
   }
-  writer.commit();
+  if (output) output->commit();
 }
 
 }  // namespace dt2

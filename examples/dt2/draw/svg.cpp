@@ -7,7 +7,7 @@
 #include "dt2/draw/layout.hpp"
 #include "dt2/draw/markup.hpp"
 #include "dt2/draw/style.hpp"
-#include "dt2/io/image.hpp"
+#include "dt2/io/resample.hpp"
 
 namespace dt2 {
 namespace {
@@ -81,14 +81,9 @@ std::string base64(std::string_view bytes) {
 
 /// The photograph at no more than twice the size that it is shown at.
 std::string embedded_jpeg(const rgb_image& photograph) {
-  const int step = (std::max(photograph.width, photograph.height) - 1) / static_cast<int>(2 * panel_room.x) + 1;
-  rgb_image small{std::max(photograph.width / step, 1), std::max(photograph.height / step, 1)};
-  for (std::int64_t y = 0; y < small.height; ++y) {
-    for (std::int64_t x = 0; x < std::int64_t{3} * small.width; ++x) {
-      small.pixels.push_back(photograph.pixels[3 * (y * photograph.width + x / 3) * step + x % 3]);
-    }
-  }
-  return base64(encode_jpeg(small, 80));
+  const double scale = std::min({2 * panel_room.x / photograph.width, 2 * panel_room.y / photograph.height, 1.0});
+  const auto scaled = [&](int side) { return static_cast<int>(std::ceil(side * scale)); };
+  return base64(encode_jpeg(resample(photograph, {scaled(photograph.width), scaled(photograph.height)}), 80));
 }
 
 /// Something drawn from the origin, and its size.

@@ -1,0 +1,131 @@
+#include "dt2/commands/predict_output.hpp"
+
+#include <fmt/format.h>
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <set>
+
+#include "dt2/draw/drawing.hpp"
+#include "dt2/draw/markup.hpp"
+#include "dt2/io/image_check.hpp"
+#include "dt2/io/progress.hpp"
+#include "lt/backend/host/threads.hpp"
+
+namespace dt2 {
+namespace {
+
+bool names_a_drawing(const fs::path& file) { return file.extension() == ".svg" || file.extension() == ".dot"; }
+
+/// A distinct file name for each scene, which stays inside its folder whatever the id is. The image's own extension is
+/// kept, so that logo.jpg is never drawn over a logo.svg.
+std::vector<std::string> drawing_stems(std::span<const scene> scenes) {
+  constexpr std::size_t most_bytes = 180;
+  std::vector<std::string> stems;
+  std::set<std::string> taken;
+  for (const scene& image : scenes) {
+    std::string stem = visible_text(image.id.substr(image.id.size() - std::min(image.id.size(), most_bytes / 3)));
+    if (const std::string whole = visible_text(image.id); whole.size() <= most_bytes) stem = whole;
+    std::ranges::replace(stem, '/', '_');
+    if (stem.starts_with('.')) stem[0] = '_';
+    while (!taken.insert(stem).second) stem += fmt::format("-{}", stems.size() + 1);
+    stems.push_back(stem);
+  }
+  return stems;
+}
+
+/// `folder` as a scene file at `out` would name it. A pipe has no place, and gets the whole path.
+fs::path folder_seen_from(const fs::path& out, const fs::path& folder) {
+  const fs::path whole = fs::absolute(folder.empty() ? "." : folder);
+  const bool stream = out.parent_path() == "/dev" || (fs::exists(out) && !fs::is_regular_file(out));
+  return stream ? fs::canonical(whole) : fs::relative(whole, fs::absolute(out).parent_path());
+}
+
+void require_utf8(const std::string& path) {
+  if (utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(path.data()), std::ssize(path), nullptr, 0, {}) <
+      0) {
+    reject(visible_text(path), "a scene file cannot hold this path, which is not UTF-8; rename it");
+  }
+}
+
+}  // namespace
+
+prediction_output::prediction_output(const predict_options& options, const data_split& split, const vocabulary& names,
+                                     bool photographs, std::vector<fs::path> inputs)
+    : options_(&options), split_(&split), names_(&names) {
+  const bool drawn = names_a_drawing(options.out);
+  if (drawn && split.scenes.size() != 1) {
+    reject(options.out.string(), "a drawing shows one image, and there are ", split.scenes.size(),
+           "; give --out a scene file and --draw a folder");
+  }
+  if (!options.draw.empty()) stems_ = drawing_stems(split.scenes);
+  protect(std::move(inputs));
+  if (drawn) return;
+  if (photographs) {
+    image_folder_ = folder_seen_from(options.out, split.image_root);
+    for (const scene& image : split.scenes) require_utf8((image_folder_ / image.id).string());
+    if (image_folder_ == ".") image_folder_.clear();
+  }
+  writer_.emplace(options.out, names);
+}
+
+void prediction_output::protect(std::vector<fs::path> inputs) const {
+  std::set<fs::path> replaced;
+  std::error_code absent;
+  const auto note = [&](const fs::path& file) {
+    if (fs::is_regular_file(file, absent)) replaced.insert(fs::canonical(file, absent));
+  };
+  note(options_->out);
+  for (std::size_t i = 0; i < stems_.size(); ++i) std::ranges::for_each(drawing_files(i), note);
+  replaced.erase(fs::path());
+  if (replaced.empty()) return;
+  for (const scene& image : split_->scenes) inputs.push_back(split_->image_path(image));
+  for (const fs::path& input : inputs) {
+    if (replaced.contains(fs::canonical(input, absent))) {
+      reject(input.string(), "the output would overwrite this input, or part of the data set");
+    }
+  }
+}
+
+std::vector<fs::path> prediction_output::drawing_files(std::size_t position) const {
+  std::vector<fs::path> files;
+  if (!stems_.empty())
+    files = {options_->draw / (stems_[position] + ".svg"), options_->draw / (stems_[position] + ".dot")};
+  if (names_a_drawing(options_->out)) files.push_back(options_->out);
+  return files;
+}
+
+void prediction_output::draw(const scene& predicted, std::size_t position) const {
+  drawing picture = drawing_of(predicted, *names_);
+  keep_best_edges(picture, options_->edges);
+  const scene& input = split_->scenes[position];
+  std::optional<rgb_image> photograph;
+  if (std::error_code absent; fs::is_regular_file(split_->image_path(input), absent)) {
+    photograph = read_image(split_->image_path(input));
+    if (const auto message = size_mismatch(*split_, input, {photograph->width, photograph->height})) warn(*message);
+  }
+  for (const fs::path& file : drawing_files(position)) {
+    write_file(file,
+               file.extension() == ".dot" ? to_dot(picture) : to_svg(picture, photograph ? &*photograph : nullptr),
+               durability::cached);
+  }
+}
+
+void prediction_output::write(std::vector<lt::scene::graph> graphs) {
+  const std::size_t first = written_;
+  std::vector<scene> scenes;
+  for (lt::scene::graph& graph : graphs) {
+    const scene& input = split_->scenes.at(written_++);
+    const std::string file = image_folder_.empty() ? input.file : (image_folder_ / input.id).string();
+    scenes.push_back({input.id, input.numeric_id, file, input.width, input.height, std::move(graph)});
+    if (writer_) writer_->write(scenes.back());
+  }
+  if (stems_.empty() && writer_) return;
+  lt::threads::for_tasks(std::ssize(scenes), [&](lt::index_t i) { draw(scenes[i], first + i); });
+}
+
+void prediction_output::commit() {
+  if (writer_) writer_->commit();
+}
+
+}  // namespace dt2
