@@ -12,7 +12,6 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 import transformers
@@ -84,7 +83,8 @@ def square(image: Image.Image, box: Sequence[float], fill: tuple[int, ...]) -> I
 def pixel_values(name: str, image: Image.Image, boxes: Sequence[Sequence[float]]) -> torch.Tensor:
     processor = transformers.AutoImageProcessor.from_pretrained(name, use_fast=False)
     fill = tuple(int(255 * mean + 0.5) for mean in processor.image_mean)
-    whole: dict[str, Any] = {"size": processor.crop_size} if getattr(processor, "do_center_crop", False) else {}
+    cropping = getattr(processor, "do_center_crop", False)
+    whole = {"size": {side: processor.crop_size[side] for side in ("height", "width")}} if cropping else {}
     return processor([square(image, box, fill) for box in boxes], return_tensors="pt", **whole).pixel_values
 
 

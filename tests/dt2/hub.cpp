@@ -131,6 +131,8 @@ BOOST_AUTO_TEST_CASE(a_folder_or_one_of_its_files_stands_for_a_model) {
     BOOST_TEST(dt2::fetch_model_file(model, {"none.json", "config.json"}) == config);
     BOOST_TEST(contains(refusal([&] { dt2::fetch_model_file(model, {"a", "b"}); }), "net: has no a or b"));
   }
+  const fs::path nearer = put("net/onnx/config.json", "{}");
+  BOOST_TEST(dt2::fetch_model_file(folder / "net/onnx/small.onnx", {"config.json"}) == nearer);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -104,8 +104,11 @@ BOOST_AUTO_TEST_CASE(a_plain_vision_model_embeds_regions) {
 }
 
 BOOST_AUTO_TEST_CASE(captions_are_those_of_transformers) {
-  BOOST_TEST(captions(models / "captioner", regions, options) == recorded_texts("captions"),
-             boost::test_tools::per_element());
+  const fs::path newer = edited("captioner", "config.json", "decoder_start_token_id", "moved");
+  put(newer / "generation_config.json", R"({"decoder_start_token_id": 0})");
+  for (const fs::path& model : {newer, models / "captioner"}) {
+    BOOST_TEST(captions(model, regions, options) == recorded_texts("captions"), boost::test_tools::per_element());
+  }
 }
 
 BOOST_AUTO_TEST_CASE(a_caption_that_is_a_prompt_matches_its_predicate_fully) {

@@ -26,7 +26,7 @@ OUT = Path(__file__).parents[1] / "dt2" / "models"
 CORPUS = [
     "The person is riding the horse, and the dog is next to the person.",
     "It is on the table; the cup isn't under the table. They're holding 12 kites!",
-    "The traffic light is above the street. A café, a naïve piñata: 猫在桌子上, кошка на столе, γάτα.",  # noqa: RUF001
+    "The traffic light is above the street. A café, a naïve piñata: 猫在桌子上, кошка на столе, γάτα.",
 ] * 2
 TEXTS = [
     "",

@@ -175,10 +175,10 @@ bool download_file(const std::string& name, const std::string& file, const fs::p
   return true;
 }
 
-/// The folder of a model that is given as one of its files. Published models keep their graphs one level down.
+/// The folder of a model that is given as one of its files. Published models keep their graphs one level down, in onnx.
 fs::path folder_around(const fs::path& file) {
   const fs::path folder = fs::absolute(file).parent_path();
-  return folder.filename() == "onnx" ? folder.parent_path() : folder;
+  return folder.filename() == "onnx" && !fs::exists(folder / "config.json") ? folder.parent_path() : folder;
 }
 
 }  // namespace

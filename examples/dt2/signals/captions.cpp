@@ -18,9 +18,21 @@ struct caption_ends {
   token stop = 0;
 };
 
-token decoder_token(json::value config, std::string_view key) {
-  const auto outer = given(config, key);
-  return json::integer(outer ? *outer : json::member(json::member(config, "decoder"), key), key);
+/// A token's id from config.json or, where newer exports keep it, from generation_config.json.
+token decoder_token(const std::string& model, std::string_view key, const hub_options& options) {
+  std::optional<token> id;
+  read_model_file(model, "config.json", options, [&](json::value config) {
+    if (text_or(config, "model_type", "") != "vision-encoder-decoder") {
+      json::fail("a captioner's model_type must be vision-encoder-decoder");
+    }
+    if (const auto inner = given(json::member(config, "decoder"), key)) id = json::integer(*inner, key);
+    if (const auto outer = given(config, key)) id = json::integer(*outer, key);
+  });
+  if (id) return *id;
+  token moved = 0;
+  read_model_file(model, "generation_config.json", options,
+                  [&](json::value config) { moved = json::integer(json::member(config, key), key); });
+  return moved;
 }
 
 /// Takes the likeliest next token for each image until its caption ends, when it leaves the batch.
@@ -52,19 +64,15 @@ std::vector<tokens> greedy_captions(const onnx::session& decoder, const onnx::te
 
 std::vector<std::string> captions(const std::string& model, std::span<const region> regions,
                                   const hub_options& options) {
-  caption_ends ends;
-  const std::string config = read_model_file(model, "config.json", options, [&](json::value file) {
-    if (text_or(file, "model_type", "") != "vision-encoder-decoder") {
-      json::fail("a captioner's model_type must be vision-encoder-decoder");
-    }
-    ends = {decoder_token(file, "decoder_start_token_id"), decoder_token(file, "eos_token_id")};
-  });
+  const caption_ends ends{decoder_token(model, "decoder_start_token_id", options),
+                          decoder_token(model, "eos_token_id", options)};
   const tokenizer words(model, options);
   region_reader reader(model, options);
   lazy_graph encoder(model, {"encoder_model.onnx"}, options);
   lazy_graph decoder(model, {"decoder_model.onnx", "decoder_model_merged.onnx"}, options);
   const output_cache cache(options, "Captioning regions",
-                           {config, words.digest(), reader.digest(), encoder.digest(), decoder.digest()},
+                           {std::to_string(ends.start), std::to_string(ends.stop), words.digest(), reader.digest(),
+                            encoder.digest(), decoder.digest()},
                            captions_per_chunk);
   return cache.texts(region_keys(regions), [&](std::span<const std::size_t> chunk) {
     const onnx::tensor images =

@@ -78,9 +78,10 @@ class sentence_writer {
 matrix language_scores(const std::string& model, std::span<const class_pair> pairs,
                        std::span<const std::string> predicates, const hub_options& options) {
   const tokenizer words(model, options);
-  std::optional<sentence_writer> writer;
-  const std::string config =
-      read_model_file(model, "config.json", options, [&](json::value file) { writer.emplace(words, file); });
+  std::unique_ptr<const sentence_writer> writer;
+  const std::string config = read_model_file(model, "config.json", options, [&](json::value file) {
+    writer = std::make_unique<sentence_writer>(words, file);
+  });
   lazy_graph graph(model, {"model.onnx", "decoder_model.onnx", "decoder_model_merged.onnx"}, options);
   const output_cache cache(options, "Scoring class pairs",
                            {config, words.digest(), graph.digest(), joined_key(predicates)}, pairs_per_chunk);

@@ -42,8 +42,9 @@ struct matrix {
 };
 
 /// How well each predicate fits "SUBJECT is PREDICATE OBJECT", by a masked or a causal language model: a row for each
-/// pair, a column for each predicate. Scores are log-likelihoods of the same tokens, so a predicate's length costs it
-/// nothing, and a row's softmax is the posterior under a uniform prior.
+/// pair, a column for each predicate. A score is the log-likelihood of the two names given the predicate, up to a
+/// constant in each row, so a predicate pays nothing for its length. Subtract each column's mean before comparing:
+/// some predicates make every concrete noun likelier.
 matrix language_scores(const std::string& model, std::span<const class_pair> pairs,
                        std::span<const std::string> predicates,
                        const hub_options& options = hub_options::from_environment());
