@@ -235,12 +235,12 @@ class batch_norm {
   }
 
  private:
-  kernel::shared_sums shared() { return {sums_.size() > 0 ? sums_.data() : nullptr}; }
+  kernel::shared_sums shared() { return kernel::shared_sums{sums_.size() > 0 ? sums_.data() : nullptr}; }
 
   template <class Finish>
   void sum_over_ranks() {
     if (sums_.size() == 0) return;
-    ranks_->sum({sums_.data(), sums_.size()});
+    ranks_->sum(real_span(sums_.data(), sums_.size()));
     B::for_each(work_.cols(), Finish{state(), shared()});
   }
 

@@ -14,7 +14,7 @@ void gather_rows(reducer& ranks, matrix_view<R, B> rows) {
   const auto [first, size] = ranks.shard_of(rows.rows);
   clear(rows.slice_rows(0, first));
   clear(rows.slice_rows(first + size, rows.rows - first - size));
-  ranks.sum({rows.data, rows.rows * rows.cols});
+  ranks.sum(real_span(rows.data, rows.rows * rows.cols));
 }
 
 }  // namespace lt::nn::inline LT_TARGET

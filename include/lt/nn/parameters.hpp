@@ -165,14 +165,15 @@ class parameters {
   /// After a backward pass: leaves the whole batch's gradient in this rank's shards.
   void sum_gradients() {
     for (const bucket& each : buckets_) {
-      if (each.kind == gradient_kind::term) ranks_->start_shard_sum({gradients_.data() + each.offset, each.size});
+      if (each.kind == gradient_kind::term)
+        ranks_->start_shard_sum(real_span(gradients_.data() + each.offset, each.size));
     }
     ranks_->wait();
   }
 
   /// Gives every rank the others' shards of a block that is laid out as `trainable()`.
   void share(vector_view<R, B> block) {
-    for (const bucket& each : buckets_) ranks_->start_sharing({block.data + each.offset, each.size});
+    for (const bucket& each : buckets_) ranks_->start_sharing(real_span(block.data + each.offset, each.size));
     ranks_->wait();
   }
 
@@ -180,7 +181,7 @@ class parameters {
   void count_ready(bucket& of) {
     if (++of.ready < of.members) return;
     of.ready = 0;
-    ranks_->start_shard_sum({gradients_.data() + of.offset, of.size});
+    ranks_->start_shard_sum(real_span(gradients_.data() + of.offset, of.size));
   }
 
   /// Layers are declared in the order in which they run, so a bucket's gradients are ready at about the same time.

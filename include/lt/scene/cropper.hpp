@@ -90,19 +90,19 @@ class cropper {
 
   /// Rows come first, because their bytes lie side by side and fill whole vectors.
   void blend_rows(const std::uint8_t* source, index_t stride, const float* weights, index_t values) {
-    float* const row = row_.data();
-    for (index_t k = 0; k < down_.taps; k += 2) {
-      const bool pair = k + 1 < down_.taps;
-      const std::uint8_t* const upper = source + k * stride;
-      const std::uint8_t* const lower = pair ? upper + stride : upper;
-      const float kept = k > 0 ? 1 : 0;
-      const float of_upper = weights[k];
-      const float of_lower = pair ? weights[k + 1] : 0;
-#pragma omp simd
-      for (index_t i = 0; i < values; ++i) {
-        row[i] = kept * row[i] + of_upper * static_cast<float>(upper[i]) + of_lower * static_cast<float>(lower[i]);
+    const auto blend = [&, taps = down_.taps](index_t first, auto count) {
+      float sums[whole_vectors] = {};
+      for (index_t k = 0; k < taps; ++k) {
+        const std::uint8_t* const bytes = source + k * stride + first;
+        for (index_t i = 0; i < count; ++i) sums[i] += weights[k] * static_cast<float>(bytes[i]);
       }
+      std::copy_n(sums, whole_vectors, &row_[first]);
+    };
+    index_t done = 0;
+    for (; done + whole_vectors <= values; done += whole_vectors) {
+      blend(done, std::integral_constant<index_t, whole_vectors>{});
     }
+    if (done < values) blend(done, values - done);
   }
 
   /// A pixel is a vector of four, whose last value the next pixel overwrites. Two are summed at a time.
