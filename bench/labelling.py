@@ -1,0 +1,165 @@
+"""Reproduces the figures of docs/labelling.md. It needs only the standard library.
+
+python bench/labelling.py build/release/dt2 DATA accuracy [-- OPTIONS OF dt2 label]
+"""
+
+import argparse
+import json
+import os
+import random
+import re
+import resource
+import subprocess
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+Scene = dict[str, Any]
+DRAWS = range(5)
+
+
+def read(path: Path) -> list[Scene]:
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def write(path: Path, scenes: list[Scene]) -> Path:
+    path.write_text("".join(json.dumps(scene) + "\n" for scene in scenes))
+    return path
+
+
+def relations(scenes: list[Scene]) -> list[dict[str, Any]]:
+    return [relation for scene in scenes for relation in scene["relations"]]
+
+
+def only(scenes: list[Scene], predicates: set[str]) -> list[Scene]:
+    kept = ({**s, "relations": [dict(r) for r in s["relations"] if r["predicate"] in predicates]} for s in scenes)
+    return [scene for scene in kept if scene["relations"]]
+
+
+def hidden(scenes: list[Scene], seed: int) -> list[Scene]:
+    """A copy with ten labels of each predicate, and null for the rest."""
+    copy = json.loads(json.dumps(scenes))
+    rows = relations(copy)
+    random.Random(seed).shuffle(rows)
+    seen: Counter[str] = Counter()
+    for row in rows:
+        seen[row["predicate"]] += 1
+        if seen[row["predicate"]] > 10:
+            row["predicate"] = None
+    return list(copy)
+
+
+def scores(answers: list[tuple[str, str]]) -> tuple[float, float]:
+    """Accuracy and mean per class, of pairs of a true and a predicted predicate."""
+    hits = defaultdict(list)
+    for truth, said in answers:
+        hits[truth].append(100 * (said == truth))
+    return fmean(hit for some in hits.values() for hit in some), fmean(map(fmean, hits.values()))
+
+
+def show(name: str, runs: list[tuple[float, ...]]) -> None:
+    print(f"{name:<12}", *(f"{fmean(c):5.1f} ({min(c):.1f} to {max(c):.1f})" for c in zip(*runs, strict=True)), sep="  ")
+
+
+@dataclass(frozen=True)
+class Study:
+    program: Path
+    data: Path
+    options: list[str]
+    scratch: Path
+
+    def dt2(self, *arguments: str | Path) -> str:
+        return subprocess.run([self.program, *arguments], check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    def label(self, scenes: Path, truth: list[Scene], *more: str | Path) -> tuple[float, ...]:
+        """Accuracy and mean per class on the hidden labels, and the program's own estimate."""
+        printed = self.dt2("label", scenes, "--out", self.scratch / "weak.jsonl", *self.options, *more)
+        pairs = zip(relations(truth), relations(read(self.scratch / "weak.jsonl")), strict=True)
+        estimate = re.findall(r"accuracy ([\d.]+)%", printed)[0]
+        return *scores([(a["predicate"], b["predicate"]) for a, b in pairs if "distribution" in b]), float(estimate)
+
+    def draws(self) -> Iterator[Path]:
+        return (self.data / "weak-vrd" / f"draw-{draw}.jsonl" for draw in DRAWS)
+
+    def vrd(self, split: str) -> list[Scene]:
+        self.dt2("convert", self.data / "vrd", "--out", self.scratch / "vrd", "--overwrite")
+        return read(self.scratch / "vrd" / f"{split}.jsonl")
+
+
+def accuracy(study: Study) -> None:
+    """Accuracy, mean per class and the estimate on weak-vrd."""
+    truth = read(study.data / "weak-vrd" / "truth.jsonl")
+    show("weak-vrd", [study.label(draw, truth) for draw in study.draws()])
+
+
+def pixels(study: Study) -> None:
+    """The same on V-COCO's training predicates that have at least 15 relations."""
+    scenes = read(study.data / "vcoco" / "train.jsonl")
+    counts = Counter(relation["predicate"] for relation in relations(scenes))
+    truth = only(scenes, {predicate for predicate, count in counts.items() if count >= 15})
+    files = (write(study.scratch / "draw.jsonl", hidden(truth, draw)) for draw in DRAWS)
+    show("vcoco", [study.label(file, truth, "--images", study.data / "vcoco") for file in files])
+
+
+def end_model(study: Study) -> None:
+    """Accuracy and mean per class on VRD's test relations, of models trained on three kinds of labels."""
+    truth = study.data / "weak-vrd" / "truth.jsonl"
+    test = only(study.vrd("test"), {relation["predicate"] for relation in relations(read(truth))})
+    asked = write(study.scratch / "asked.jsonl", test)
+    run, predicted, weak = study.scratch / "run", study.scratch / "predicted.jsonl", study.scratch / "weak.jsonl"
+
+    def trained_on(labels: Path, seed: int) -> tuple[float, float]:
+        study.dt2("train", labels, "--out", run, "--backbone", "none", "--seed", str(seed), "--overwrite")
+        study.dt2("predict", run, asked, "--out", predicted, "--pairs", "annotated")
+        answers = []
+        for scene, graph in zip(test, read(predicted), strict=True):
+            rising = sorted(graph["relations"], key=lambda relation: relation.get("score", 1))
+            best = {(r["subject"], r["object"]): r["predicate"] for r in rising}
+            answers += [(r["predicate"], best.get((r["subject"], r["object"]), "")) for r in scene["relations"]]
+        return scores(answers)
+
+    results: dict[str, list[tuple[float, ...]]] = defaultdict(list)
+    for seed, draw in enumerate(study.draws()):
+        study.dt2("label", draw, "--out", weak, *study.options)
+        for name, labels in (("ten labels", draw), ("weak labels", weak), ("true labels", truth)):
+            results[name].append(trained_on(labels, seed))
+    for name, runs in results.items():
+        show(name, runs)
+
+
+def scale(study: Study) -> None:
+    """Time and memory on copies of VRD's training split; COPIES sets their number."""
+    scenes = study.vrd("train")
+    copies = int(os.environ.get("COPIES", "20"))
+    blank = [{**s, "relations": [{**r, "predicate": None} for r in s["relations"]]} for s in scenes]
+    large = write(study.scratch / "large.jsonl", hidden(scenes, 0))
+    lines = write(study.scratch / "blank.jsonl", blank).read_text()
+    with large.open("a") as file:
+        for copy in range(1, copies):
+            file.write(lines.replace('{"image": "', f'{{"image": "{copy}/'))
+    start = time.perf_counter()
+    study.dt2("label", large, "--out", os.devnull, *study.options)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(f"{copies * len(relations(scenes))} relations: {time.perf_counter() - start:.1f} s,", end=" ")
+    print(f"{used.ru_utime + used.ru_stime:.1f} CPU-seconds, {used.ru_maxrss / 1024:.0f} MiB")
+
+
+def main() -> None:
+    studies: dict[str, Callable[[Study], None]] = {f.__name__: f for f in (accuracy, pixels, end_model, scale)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", type=Path, help="the dt2 program")
+    parser.add_argument("data", type=Path, help="the folder that holds weak-vrd, vrd and vcoco")
+    parser.add_argument("study", choices=studies)
+    parser.add_argument("options", nargs="*", help="for dt2 label, after --")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        studies[arguments.study](Study(arguments.program, arguments.data, arguments.options, Path(scratch)))
+
+
+if __name__ == "__main__":
+    main()

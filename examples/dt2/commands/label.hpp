@@ -1,0 +1,25 @@
+#pragma once
+
+#include <iosfwd>
+
+#include "dt2/label/labeller.hpp"
+#include "dt2/label/sources.hpp"
+
+namespace dt2 {
+
+struct label_options {
+  data_location scenes;
+  std::string split;  ///< Empty for "train", or the only one.
+  fs::path out;
+  fs::path aliases;
+  bool baseline = false;  ///< Use only the 14 trees of Chen et al., with their settings.
+  labelling::source_options sources;
+  labelling::labeller_options labeller;
+};
+
+/// Writes the scenes with a predicate, a score and a distribution for every relation whose predicate is null, and
+/// prints the labelling functions' analysis, those that were kept, and the cross-validated accuracy.
+/// @throws input_error, also if predicates are null and fewer than two different ones are given.
+void run_label(const label_options& options, std::ostream& out);
+
+}  // namespace dt2

@@ -1,0 +1,138 @@
+#include "dt2/label/features.hpp"
+
+#include <numeric>
+
+#include "dt2/label/context.hpp"
+#include "lt/backend/host.hpp"
+#include "lt/scene/geometry.hpp"
+
+namespace dt2::labelling {
+namespace {
+
+struct column_moments {
+  std::vector<double> means;
+  std::vector<double> variances;
+};
+
+column_moments moments_of(const pair_table& pairs, const feature_set& features) {
+  const table_of_floats sample = features(draw_sample(pairs.rows(), 4096, 0));
+  const auto rows = static_cast<double>(sample.rows());
+  column_moments result{std::vector<double>(sample.cols), std::vector<double>(sample.cols)};
+  for (index_t row = 0; row < sample.rows(); ++row) {
+    std::ranges::transform(result.means, sample[row], result.means.begin(), std::plus());
+  }
+  for (double& mean : result.means) mean /= rows;
+  for (index_t row = 0; row < sample.rows(); ++row) {
+    const auto x = sample[row];
+    for (index_t j = 0; j < sample.cols; ++j) {
+      result.variances[j] += (x[j] - result.means[j]) * (x[j] - result.means[j]) / rows;
+    }
+  }
+  return result;
+}
+
+/// (x - mean) / sqrt(variance), kept within `bound`. A column without variance becomes 0.
+feature_set rescaled(feature_set features, column_moments moments, double bound) {
+  std::vector<double> scales = std::move(moments.variances);
+  for (double& scale : scales) scale = scale > 0 ? 1 / std::sqrt(scale) : 0;
+  return [features = std::move(features), means = std::move(moments.means), scales, bound](row_span rows) {
+    table_of_floats x = features(rows);
+    for (index_t row = 0; row < std::ssize(rows); ++row) {
+      const auto values = x[row];
+      for (index_t j = 0; j < x.cols; ++j) {
+        values[j] = static_cast<float>(std::min(std::max((values[j] - means[j]) * scales[j], -bound), bound));
+      }
+    }
+    return x;
+  };
+}
+
+feature_set geometry_of(const pair_table& pairs, lt::scene::geometry_kind kind, role first, role second) {
+  return [&pairs, kind, first, second](row_span rows) {
+    std::vector<index_t> ends;
+    ends.reserve(2 * rows.size());
+    for (const role end : {first, second}) {
+      for (const index_t row : rows) ends.push_back(pairs.entity(row, end));
+    }
+    table_of_floats x(std::ssize(rows), lt::scene::geometry_features(kind));
+    lt::scene::pair_geometry(kind, pairs.table.boxes.data(), ends.data(), ends.data() + rows.size(), x.view());
+    return x;
+  };
+}
+
+feature_set one_hot(const pair_table& pairs, role end) {
+  std::vector<index_t> counts(pairs.classes.size());
+  for (const index_t row : pairs.given) ++counts[pairs.class_of(row, end)];
+  return [&pairs, end, common = commonest(counts, 256)](row_span rows) {
+    table_of_floats x(std::ssize(rows), common.size);
+    for (index_t i = 0; i < std::ssize(rows); ++i) {
+      if (const index_t column = common.place[pairs.class_of(rows[i], end)]; column >= 0) x[i][column] = 1;
+    }
+    return x;
+  };
+}
+
+}  // namespace
+
+feature_set looked_up(table_of_floats values, std::function<index_t(index_t)> index) {
+  return [table = std::make_shared<const table_of_floats>(std::move(values)), index = std::move(index)](row_span rows) {
+    table_of_floats x(std::ssize(rows), table->cols);
+    for (index_t i = 0; i < std::ssize(rows); ++i) std::ranges::copy((*table)[index(rows[i])], x[i].begin());
+    return x;
+  };
+}
+
+feature_set joined(std::vector<feature_set> sets) {
+  return [sets = std::move(sets)](row_span rows) {
+    std::vector<table_of_floats> parts;
+    table_of_floats x;
+    for (const feature_set& set : sets) x.cols += parts.emplace_back(set(rows)).cols;
+    x.values.reserve(rows.size() * x.cols);
+    for (index_t i = 0; i < std::ssize(rows); ++i) {
+      for (const table_of_floats& part : parts) x.values.insert(x.values.end(), part[i].begin(), part[i].end());
+    }
+    return x;
+  };
+}
+
+feature_set standardised(const pair_table& pairs, feature_set features) {
+  column_moments moments = moments_of(pairs, features);
+  const auto width = static_cast<double>(moments.means.size());
+  for (double& variance : moments.variances) variance *= width;
+  return rescaled(std::move(features), std::move(moments), 5 / std::sqrt(width));
+}
+
+feature_set normalised(const pair_table& pairs, feature_set features) {
+  column_moments moments = moments_of(pairs, features);
+  std::ranges::fill(moments.variances, std::reduce(moments.variances.begin(), moments.variances.end()));
+  return rescaled(std::move(features), std::move(moments), 5);
+}
+
+feature_set spatial_ratios(const pair_table& pairs) {
+  // The thesis divides by the object's size where the DT2 paper divides by the subject's.
+  return geometry_of(pairs, lt::scene::geometry_kind::paper, role::object, role::subject);
+}
+
+feature_set bounded_geometry(const pair_table& pairs) {
+  return geometry_of(pairs, lt::scene::geometry_kind::rich, role::subject, role::object);
+}
+
+feature_set relative_geometry(const pair_table& pairs) {
+  return [all = bounded_geometry(pairs)](row_span rows) {
+    // Each axis has 18 features, of which these runs of three place one box in the frame.
+    constexpr std::array<std::pair<int, int>, 5> kept{{{0, 3}, {6, 9}, {12, 21}, {24, 27}, {30, 48}}};
+    const table_of_floats full = all(rows);
+    table_of_floats x(std::ssize(rows), 36);
+    auto out = x.values.begin();
+    for (index_t i = 0; i < std::ssize(rows); ++i) {
+      for (const auto& [first, last] : kept) out = std::copy(full[i].begin() + first, full[i].begin() + last, out);
+    }
+    return x;
+  };
+}
+
+feature_set categories(const pair_table& pairs) {
+  return joined({one_hot(pairs, role::subject), one_hot(pairs, role::object)});
+}
+
+}  // namespace dt2::labelling

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+
+#include "dt2/label/pairs.hpp"
+#include "lt/core/view.hpp"
+
+namespace dt2::labelling {
+
+/// Rows of numbers on the host.
+struct table_of_floats {
+  index_t cols = 0;
+  std::vector<float> values;
+
+  table_of_floats() = default;
+  table_of_floats(index_t rows, index_t width) : cols(width), values(rows * width) {}
+  table_of_floats(std::vector<float> filled, index_t width) : cols(width), values(std::move(filled)) {}
+
+  index_t rows() const { return std::ssize(values) / cols; }
+  std::span<float> operator[](index_t row) { return std::span(values).subspan(row * cols, cols); }
+  std::span<const float> operator[](index_t row) const { return std::span(values).subspan(row * cols, cols); }
+  lt::matrix_view<float> view() { return {values.data(), rows(), cols}; }
+  lt::matrix_view<const float> view() const { return {values.data(), rows(), cols}; }
+};
+
+/// One kind of feature. It is computed for the rows that are asked for, from any thread, so memory does not grow with
+/// the input. It refers to the `pair_table` that it was made from.
+using feature_set = std::function<table_of_floats(row_span rows)>;
+
+/// For each row, the row of `values` that `index` names.
+feature_set looked_up(table_of_floats values, std::function<index_t(index_t row)> index);
+
+/// The features side by side.
+feature_set joined(std::vector<feature_set> sets);
+
+/// Every column with the mean 0 and the same deviation, and outliers clipped. The variances add up to about 1.
+feature_set standardised(const pair_table& pairs, feature_set features);
+
+/// Scaled as a whole, so that the variances add up to 1.
+feature_set normalised(const pair_table& pairs, feature_set features);
+
+/// The eight ratios of the thesis's equation 3.1.
+feature_set spatial_ratios(const pair_table& pairs);
+
+/// The 48 bounded features of `lt::scene::pair_geometry`.
+feature_set bounded_geometry(const pair_table& pairs);
+
+/// The 36 of those that compare the two boxes, wherever in the image they are.
+feature_set relative_geometry(const pair_table& pairs);
+
+/// One-hot subject and object, over the 256 classes of each that have the most given labels.
+feature_set categories(const pair_table& pairs);
+
+}  // namespace dt2::labelling

@@ -1,0 +1,139 @@
+#include "dt2/label/functions.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "lt/learners.hpp"
+
+namespace dt2::labelling {
+namespace {
+
+/// `fit` is one of the five learners. It sees at most `most` rows, or one of each predicate.
+template <class Options>
+candidate learning(const pair_table& pairs, std::string name, feature_set features, index_t most,
+                   lt::weak::learner (*fit)(const lt::weak::examples&, const Options&), Options options) {
+  return {std::move(name), [&pairs, features = std::move(features), most, fit, options](row_span training) -> voter {
+            training = at_most(training, most);
+            const table_of_floats x = features(training);
+            return [features, learnt = fit({x.view(), pairs.labels(training), pairs.predicates.size()}, options)](
+                       row_span rows) { return learnt.predict(features(rows).view()); };
+          }};
+}
+
+candidate tree_on(const pair_table& pairs, const std::string& kind, const feature_set& features, index_t split) {
+  return learning(pairs, fmt::format("tree {}, {}", split, kind), features, 4000, lt::weak::decision_tree,
+                  {.min_samples_split = split});
+}
+
+/// Standardised features as counts: how far each is above two deviations under its mean.
+feature_set as_counts(feature_set features) {
+  return [features = std::move(features)](row_span rows) {
+    table_of_floats x = features(rows);
+    const float deviations = std::sqrt(static_cast<float>(x.cols));
+    for (float& value : x.values) value = std::max(value * deviations + 2, 0.F);
+    return x;
+  };
+}
+
+}  // namespace
+
+std::vector<candidate> learners_on(const pair_table& pairs, const std::string& kind, const feature_set& features,
+                                   bool counts) {
+  std::vector<candidate> all{tree_on(pairs, kind, features, 8), tree_on(pairs, kind, features, 32)};
+  const auto name = [&](std::string_view learner, auto setting) {
+    return fmt::format("{} {}, {}", learner, setting, kind);
+  };
+  for (const index_t k : {5, 15}) {
+    all.push_back(learning(pairs, name("neighbours", k), features, 1000, lt::weak::nearest_neighbours, {k}));
+  }
+  for (const double c : {1, 10}) all.push_back(learning(pairs, name("svm", c), features, 1000, lt::weak::svm, {c}));
+  for (const double c : {1, 10}) {
+    all.push_back(learning(pairs, name("logistic", c), features, 4000, lt::weak::logistic_regression,
+                           {.c = c, .iterations = 40, .tolerance = 1e-3}));
+  }
+  for (const double alpha : {0.1, 1.0}) {
+    all.push_back(learning(pairs, name("bayes", alpha), counts ? features : as_counts(features), 8000,
+                           lt::weak::naive_bayes, {counts ? alpha : 30 * alpha}));
+  }
+  return all;
+}
+
+std::vector<candidate> baseline_trees(const pair_table& pairs) {
+  std::vector<candidate> all;
+  for (const auto& [kind, features] : {std::pair("ratios", spatial_ratios(pairs)), {"categories", categories(pairs)}}) {
+    for (index_t split = 2; split <= 128; split *= 2) all.push_back(tree_on(pairs, kind, features, split));
+  }
+  return all;
+}
+
+candidate no_repeats(const pair_table& pairs) {
+  const auto ends = [&pairs](index_t row) {
+    return std::pair(pairs.entity(row, role::subject), pairs.entity(row, role::object));
+  };
+  const auto train = [&pairs, ends](row_span training) -> voter {
+    std::multimap<std::pair<index_t, index_t>, label_t> taken;
+    for (const index_t row : training) taken.emplace(ends(row), pairs.label(row));
+    return [&pairs, ends, taken = std::move(taken)](row_span rows) {
+      table_of_floats odds(std::ssize(rows), pairs.predicates.size());
+      for (index_t i = 0; i < std::ssize(rows); ++i) {
+        auto [at, last] = taken.equal_range(ends(rows[i]));
+        if (at != last) std::ranges::fill(odds[i], 1);
+        for (; at != last; ++at) odds[i][at->second] = 0.1F;
+      }
+      return std::move(odds.values);
+    };
+  };
+  return {"no repeats", train, 1};
+}
+
+candidate from_scores(std::string name, table_of_floats scores, std::function<index_t(index_t)> index, double trust) {
+  for (index_t row = 0; row < scores.rows(); ++row) {
+    const auto values = scores[row];
+    const float mean = std::reduce(values.begin(), values.end()) / static_cast<float>(scores.cols);
+    for (float& value : values) value -= mean;
+  }
+  const double variance = scores.rows() > 0 ? lt::weak::total_variance(scores.view()) : 0;
+  const double scale = variance > 1e-12 ? std::sqrt(static_cast<double>(scores.cols) / variance) : 1;
+  for (float& value : scores.values) value *= static_cast<float>(scale);
+
+  const auto table = std::make_shared<const table_of_floats>(std::move(scores));
+  const auto train = [table, index = std::move(index)](row_span training) -> voter {
+    std::vector<float> usual(table->cols);
+    float count = 3;  // A few rows would otherwise cancel their own scores.
+    for (const index_t row : training) {
+      if (index(row) < 0) continue;
+      std::ranges::transform(usual, (*table)[index(row)], usual.begin(), std::plus());
+      ++count;
+    }
+    for (float& sum : usual) sum /= count;
+    return [table, index, usual](row_span rows) {
+      table_of_floats said(std::ssize(rows), table->cols);
+      for (index_t i = 0; i < std::ssize(rows); ++i) {
+        if (index(rows[i]) < 0) continue;
+        std::ranges::transform((*table)[index(rows[i])], usual, said[i].begin(), std::minus());
+        lt::weak::to_probabilities(said.view().slice_rows(i, 1));
+      }
+      return std::move(said.values);
+    };
+  };
+  return {std::move(name), train, trust};
+}
+
+std::vector<candidate> from_votes(const std::string& name, const lt::weak::vote_matrix& votes) {
+  std::vector<candidate> all;
+  for (index_t j = 0; j < votes.functions(); ++j) {
+    const voter column = [one = votes.subset(std::array{j})](row_span rows) {
+      table_of_floats said(std::ssize(rows), one.classes());
+      for (index_t i = 0; i < std::ssize(rows); ++i) {
+        if (const label_t vote = one(rows[i], 0); vote != lt::weak::abstain) said[i][vote] = 1;
+        std::ranges::copy(one.probabilities(rows[i], 0), said[i].begin());
+      }
+      return std::move(said.values);
+    };
+    all.push_back({fmt::format("{} {}", name, j), [column](row_span) { return voter(column); }, 0.5});
+  }
+  return all;
+}
+
+}  // namespace dt2::labelling

@@ -1,0 +1,138 @@
+#pragma once
+
+#include "lt/weak/learners/distances.hpp"
+#include "lt/weak/learners/minimise.hpp"
+
+namespace lt::weak {
+
+struct svm_options {
+  double c = 1;      ///< The cost of a row inside the margin.
+  double gamma = 0;  ///< Of the Gaussian kernel; 0 for one over the features' summed variance.
+};
+
+/// An SVM holds the kernel of all pairs of rows, which is 1 GiB for this many.
+inline constexpr index_t max_svm_rows = 16'384;
+
+inline namespace LT_TARGET {
+
+/// A two-class SVM, whose margin at a point is the sum of `weights` times the kernel, plus a constant.
+struct svm_solution {
+  std::vector<float> weights;  ///< Of each row: its multiplier, negated for a row outside the class.
+  std::vector<float> margins;  ///< Of each row, without the constant.
+};
+
+/// Solves the dual for `target` against the rest, by sequential minimal optimisation with the second-order choice of
+/// pairs of Fan, Chen and Lin (2005). The kernel's diagonal must be 1.
+inline svm_solution solve_svm(matrix_view<const float> gram, std::span<const label_t> labels, label_t target, float c) {
+  constexpr float tolerance = 1e-3F;
+  const index_t n = gram.rows;
+  std::vector<float> weights(n);
+  std::vector<float> lowest(n);  // A weight lies between this and this plus c.
+  std::vector<float> pull(n);    // A row's sign less its margin, which is the dual's gradient.
+  for (index_t i = 0; i < n; ++i) {
+    lowest[i] = labels[i] == target ? 0 : -c;
+    pull[i] = labels[i] == target ? 1 : -1;
+  }
+  const std::vector<float> signs = pull;
+  std::vector<float> merits(n);
+  const auto best = [&] { return std::ranges::max_element(merits) - merits.begin(); };
+  for (index_t iteration = 0; iteration < 1000 * n; ++iteration) {
+    for (index_t i = 0; i < n; ++i) merits[i] = weights[i] < lowest[i] + c ? pull[i] : -math::infinity<float>;
+    const index_t up = best();
+    const float top = merits[up];
+    const auto bend = [&](index_t i) { return std::max(2 - 2 * gram[up][i], 1e-6F); };
+    for (index_t i = 0; i < n; ++i) {
+      const float gap = top - pull[i];
+      merits[i] = weights[i] > lowest[i] && gap > tolerance ? gap * gap / bend(i) : 0;
+    }
+    const index_t down = best();
+    if (merits[down] == 0) break;
+    const float room_up = lowest[up] + c - weights[up];
+    const float room_down = weights[down] - lowest[down];
+    const float step = std::min({(top - pull[down]) / bend(down), room_up, room_down});
+    weights[up] = step == room_up ? lowest[up] + c : weights[up] + step;
+    weights[down] = step == room_down ? lowest[down] : weights[down] - step;
+    for (index_t i = 0; i < n; ++i) pull[i] -= step * (gram[up][i] - gram[down][i]);
+  }
+  std::ranges::transform(signs, pull, pull.begin(), std::minus());
+  return {std::move(weights), std::move(pull)};
+}
+
+/// Platt's sigmoid: the slope and offset that turn margins into the log-odds of `target`.
+inline std::pair<float, float> fit_sigmoid(std::span<const float> margins, std::span<const label_t> labels,
+                                           label_t target) {
+  const auto rows = static_cast<double>(labels.size());
+  const auto inside = static_cast<double>(std::ranges::count(labels, target));
+  const double centre = std::reduce(margins.begin(), margins.end(), 0.0) / rows;
+  const auto loss = [&](std::span<const double> x, std::span<double> gradient) {
+    double total = gradient[0] = gradient[1] = 0;
+    for (std::size_t i = 0; i < labels.size(); ++i) {
+      const double wanted = labels[i] == target ? (inside + 1) / (inside + 2) : 1 / (rows - inside + 2);
+      const double z = x[0] * (margins[i] - centre) + x[1];
+      const double odds = std::exp(-std::abs(z));
+      const double error = (z > 0 ? 1 : odds) / (1 + odds) - wanted;
+      total += std::max(z, 0.0) + std::log(1 + odds) - wanted * z;
+      gradient[0] += error * (margins[i] - centre);
+      gradient[1] += error;
+    }
+    return total;
+  };
+  const auto x = minimise(loss, {3, std::log((inside + 1) / (rows - inside + 1))}, {.tolerance = 1e-2});
+  return {static_cast<float>(x[0]), static_cast<float>(x[1] - x[0] * centre)};
+}
+
+/// The sum over the columns of their variance.
+inline double total_variance(matrix_view<const float> x) {
+  std::vector<double> sums(x.cols);
+  std::vector<double> squares(x.cols);
+  for (index_t row = 0; row < x.rows; ++row) {
+    for (index_t j = 0; j < x.cols; ++j) {
+      const double offset = static_cast<double>(x[row][j]) - x[0][j];
+      sums[j] += offset;
+      squares[j] += offset * offset;
+    }
+  }
+  const auto rows = static_cast<double>(x.rows);
+  return (std::reduce(squares.begin(), squares.end()) -
+          std::transform_reduce(sums.begin(), sums.end(), sums.begin(), 0.0) / rows) /
+         rows;
+}
+
+/// A support vector machine with a Gaussian kernel for each class against the rest. Platt's sigmoids, fitted to the
+/// training margins, give the probabilities, which are then scaled to sum to 1.
+/// @throws lt::shape_error for more than `max_svm_rows` rows.
+inline learner svm(const examples& data, const svm_options& options = {}) {
+  const index_t rows = data.features.rows;
+  require<shape_error>(rows <= max_svm_rows, "svm: ", rows, " rows are more than ", max_svm_rows);
+  const std::vector<index_t> counts = count_examples("svm", data);
+  require(options.c > 0 && options.gamma >= 0, "svm: c must be positive and gamma not negative, not ", options.c,
+          " and ", options.gamma);
+  const auto gamma =
+      static_cast<float>(options.gamma > 0 ? options.gamma : 1 / std::max(total_variance(data.features), 1e-30));
+  point_set points(data.features);
+  const matrix<float> gram = points.similarities(data.features, gamma);
+
+  matrix<float> weights(rows, data.classes);
+  std::vector<float> bias(data.classes, -math::infinity<float>);
+  threads::for_tasks(data.classes, [&](index_t c) {
+    if (counts[c] == 0) return;
+    const auto target = static_cast<label_t>(c);
+    const svm_solution solved = solve_svm(gram.view(), data.labels, target, static_cast<float>(options.c));
+    const auto [slope, offset] = fit_sigmoid(solved.margins, data.labels, target);
+    for (index_t row = 0; row < rows; ++row) weights.view()[row][c] = slope * solved.weights[row];
+    bias[c] = offset;
+  });
+  return {data, [points = std::move(points), weights = std::move(weights), bias = std::move(bias), gamma](
+                    matrix_view<const float> x, matrix_view<float> out) {
+            const matrix<float> alike = points.similarities(x, gamma);
+            gemm(alike.view(), weights.view(), out, {.bias = bias.data()});
+            for (index_t row = 0; row < out.rows; ++row) {
+              for (float& z : std::span(out[row], out.cols))
+                z = std::min(z, 0.F) - std::log(1 + std::exp(-std::abs(z)));
+            }
+            to_probabilities(out);
+          }};
+}
+
+}  // namespace LT_TARGET
+}  // namespace lt::weak

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <limits>
+#include <numeric>
+
+#include "lt/weak/learners/learner.hpp"
+
+namespace lt::weak {
+
+struct tree_options {
+  index_t min_samples_split = 2;  ///< A node with fewer rows is a leaf.
+  index_t max_depth = std::numeric_limits<index_t>::max();
+};
+
+inline namespace LT_TARGET {
+
+/// Finds the cut of some rows that lowers their Gini impurity most.
+class cut_finder {
+ public:
+  struct cut {
+    index_t feature = -1;  ///< -1 if the rows are all alike.
+    float below = 0;       ///< Rows with a value up to this go left.
+  };
+
+  explicit cut_finder(const examples& data)
+      : data_(data), columns_(data.features.cols, data.features.rows), least_(data.features.cols) {
+    for (index_t j = 0; j < data.features.cols; ++j) {
+      const std::span column(columns_.view()[j], data.features.rows);
+      for (index_t row = 0; row < data.features.rows; ++row) column[row] = data.features[row][j];
+      least_[j] = std::ranges::min(column);
+    }
+  }
+
+  /// `counts` are the rows of each class among `rows`. Of equal cuts, the one on the first feature wins.
+  cut find(std::span<const index_t> rows, const std::vector<index_t>& counts) {
+    const index_t n = std::ssize(rows);
+    const index_t all_squares = std::transform_reduce(counts.begin(), counts.end(), counts.begin(), index_t{0});
+    std::vector<std::pair<float, label_t>> raised(n);
+    std::vector<index_t> right(counts.size());
+    cut best;
+    double best_purity = 0;
+    for (index_t j = 0; j < data_.features.cols; ++j) {
+      // Rows at the column's least value go left of any cut, so a one-hot column leaves little to sort.
+      index_t count = 0;
+      for (const index_t row : rows) {
+        raised[count] = {columns_.view()[j][row], data_.labels[row]};
+        count += raised[count].first > least_[j];
+      }
+      std::sort(raised.begin(), raised.begin() + count, [](auto a, auto b) { return a.first > b.first; });
+      index_t left_squares = all_squares;
+      index_t right_squares = 0;
+      for (index_t moved = 1; moved <= count && moved < n; ++moved) {
+        const auto [value, label] = raised[moved - 1];
+        left_squares -= 2 * (counts[label] - right[label]) - 1;
+        right_squares += 2 * right[label]++ + 1;
+        const float under = moved < count ? raised[moved].first : least_[j];
+        const double purity = static_cast<double>(left_squares * moved + right_squares * (n - moved)) /
+                              static_cast<double>(moved * (n - moved));
+        if (under == value || purity <= best_purity) continue;
+        best_purity = purity;
+        const float middle = std::midpoint(under, value);
+        best = {j, middle < value ? middle : under};
+      }
+      for (index_t i = 0; i < count; ++i) right[raised[i].second] = 0;
+    }
+    return best;
+  }
+
+ private:
+  examples data_;
+  matrix<float> columns_;
+  std::vector<float> least_;
+};
+
+/// A CART tree on the Gini impurity, as scikit-learn's DecisionTreeClassifier: each class's share of a row's leaf.
+inline learner decision_tree(const examples& data, const tree_options& options = {}) {
+  count_examples("decision_tree", data);
+  require(options.min_samples_split >= 2 && options.max_depth >= 0,
+          "decision_tree: min_samples_split must be at least 2, and max_depth at least 0");
+  struct node {
+    index_t first, count, depth;  // Its rows are a range of `order`.
+    cut_finder::cut cut;
+    index_t left = 0;  // The right child follows it.
+    std::vector<std::pair<label_t, float>> shares;
+  };
+  std::vector<index_t> order(data.features.rows);
+  std::iota(order.begin(), order.end(), 0);
+  cut_finder finder(data);
+  std::vector<node> nodes{{0, data.features.rows, 0}};
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    node& here = nodes[i];
+    const auto rows = std::span(order).subspan(here.first, here.count);
+    std::vector<index_t> counts(data.classes);
+    for (const index_t row : rows) ++counts[data.labels[row]];
+    const bool mixed = std::ranges::max(counts) < here.count;
+    if (mixed && here.count >= options.min_samples_split && here.depth < options.max_depth) {
+      here.cut = finder.find(rows, counts);
+    }
+    if (here.cut.feature < 0) {
+      for (label_t c = 0; c < data.classes; ++c) {
+        if (counts[c] > 0) here.shares.emplace_back(c, static_cast<float>(counts[c]) / static_cast<float>(here.count));
+      }
+      continue;
+    }
+    const auto goes_left = [&](index_t row) { return data.features[row][here.cut.feature] <= here.cut.below; };
+    const index_t left = std::partition(rows.begin(), rows.end(), goes_left) - rows.begin();
+    here.left = std::ssize(nodes);
+    nodes.insert(nodes.end(),
+                 {{here.first, left, here.depth + 1}, {here.first + left, here.count - left, here.depth + 1}});
+  }
+  return {data, [nodes = std::move(nodes)](matrix_view<const float> x, matrix_view<float> out) {
+            for (index_t row = 0; row < x.rows; ++row) {
+              const node* at = nodes.data();
+              while (at->cut.feature >= 0) at = &nodes[at->left + (x[row][at->cut.feature] > at->cut.below)];
+              for (const auto& [label, share] : at->shares) out[row][label] = share;
+            }
+          }};
+}
+
+}  // namespace LT_TARGET
+}  // namespace lt::weak
