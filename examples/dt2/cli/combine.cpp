@@ -1,7 +1,37 @@
+#include "dt2/commands/combine.hpp"
 #include "dt2/cli/cli.hpp"
+#include "lt/weak/votes.hpp"
 
 namespace dt2 {
 
-void add_combine(CLI::App&) {}
+void add_combine(CLI::App& app) {
+  auto [command, options] = add_command(app, "combine", "Turn labelling functions' votes into probabilities",
+                                        "votes.npy --out probabilities.npy\n"
+                                        "votes.npy --out probabilities.npy --prior 9,1 --known labels.npy",
+                                        run_combine);
+  command
+      .add_option("VOTES", options.votes,
+                  "A .npy of rows x functions votes, -1 to abstain, or of rows x functions x classes probabilities")
+      ->required();
+  command.add_option("--out", options.out, "The .npy to write: rows x classes, zeros where no function voted")
+      ->required();
+  command.add_option("--classes", options.classes, "By default one more than the largest vote")
+      ->check(CLI::Range(lt::index_t{2}, lt::weak::max_classes));
+  add_choice(command, "--model", options.model,
+             {{"default", vote_model::standard},
+              {"factor-graph", vote_model::factor_graph},
+              {"majority", vote_model::majority}},
+             "The label model");
+  command.add_option("--prior", options.prior, "The classes' shares or counts, such as 9,1")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(between(0, 1e18));
+  command.add_option(
+      "--known", options.known,
+      "A .npy with each row's label or -1. Those labels are kept, and the default model learns from them");
+  command.add_option("--confidence", options.confidence, "A function abstains where its largest probability is lower")
+      ->check(between(0, 1));
+  command.add_flag("--quiet", options.quiet, "Leave out the analysis of the functions");
+}
 
 }  // namespace dt2

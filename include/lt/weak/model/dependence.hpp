@@ -151,14 +151,14 @@ class dependence {
     }
     const auto chance = [&](index_t j, index_t k) {
       const float* const ours = &shares[j * who.classes];
-      return std::inner_product(ours, ours + who.classes, &shares[k * who.classes], 0.0);
+      return std::transform_reduce(ours, ours + who.classes, &shares[k * who.classes], 0.0);
     };
     const vote_planes planes(sample, functions);
     std::vector<double> votes(count);
     std::vector<double> spread(count);
     for (std::int32_t j = 0; j < count; ++j) {
       votes[j] = planes.compare(j, j).both;
-      spread[j] = std::sqrt(1 - chance(j, j));
+      spread[j] = std::sqrt(std::max(1 - chance(j, j), 1e-6));
       for (std::int32_t k = 0; k < j; ++k) {
         const auto [both, alike] = planes.compare(j, k);
         if (both < fewest_rows) continue;
@@ -221,7 +221,8 @@ class dependence {
     for (int round = 0; round < 5; ++round) {
       std::ranges::transform(pairs_, trust.begin(), [&](const pair& p) {
         const double excess = std::max(p.correlation - skills_[p.j] * skills_[p.k], 0.0);
-        return std::pow(1 + excess * excess / (4 * p.variance + 0.0025), -2);
+        const double doubt = 1 + excess * excess / (4 * p.variance + 0.0025);
+        return 1 / (doubt * doubt);
       });
       improve_skills(share_out([&](const pair& p) { return copied(p); }), trust, plain);
     }
@@ -230,7 +231,8 @@ class dependence {
   void improve_skills(const std::vector<double>& shares, const std::vector<float>& trust,
                       const std::vector<double>& anchors) {
     constexpr double pull = 2;
-    for (int step = 0; step < 20; ++step) {
+    double moved = 1;
+    for (int step = 0; step < 20 && moved > 1e-3; ++step) {
       std::vector<double> products(voters_.size());
       precisions_.assign(voters_.size(), pull);
       for (std::size_t i = 0; i < pairs_.size(); ++i) {
@@ -241,8 +243,11 @@ class dependence {
           precisions_[j] += weight * shares[k] * skills_[k] * skills_[k];
         }
       }
+      moved = 0;
       for (std::size_t j = 0; j < skills_.size(); ++j) {
-        skills_[j] = (skills_[j] + std::clamp((products[j] + pull * anchors[j]) / precisions_[j], -0.999, 0.999)) / 2;
+        const double way = std::clamp((products[j] + pull * anchors[j]) / precisions_[j], -0.999, 0.999) - skills_[j];
+        skills_[j] += way / 2;
+        moved = std::max(moved, std::abs(way));
       }
     }
   }
