@@ -15,18 +15,20 @@ std::string count(lt::index_t number) { return fmt::format("{}", fmt::group_digi
 std::string last_part(std::string_view path) { return std::string(path.substr(path.find_last_of("/\\") + 1)); }
 
 std::string name_cell(std::string_view name) {
-  return fmt::format(R"(<th scope="row" class="name" title="{0}">{0}</th>)", escape_markup(name));
+  return fmt::format(R"(<th scope="row" class="name">{}</th>)", escape_markup(name));
 }
 
 std::string bar(double share, std::string_view kind) {
-  return fmt::format(R"(<svg class="bar {}" aria-hidden="true"><rect width="{:.1f}%" height="100%" rx="2"/></svg>)", kind, 100 * share);
+  return fmt::format(R"(<svg class="bar {}" aria-hidden="true"><rect width="{:.1f}%" height="100%" rx="2"/></svg>)",
+                     kind, 100 * share);
 }
 
 std::string table(std::string_view kind, std::string_view head, std::span<const std::string> rows, std::size_t shown) {
   constexpr std::size_t most_folded = 2000;
   const auto one = [&](std::span<const std::string> some) {
     if (some.empty()) return std::string();
-    return fmt::format("<table class=\"{}\"><thead><tr>{}</tr></thead><tbody>\n<tr>{}</tr>\n</tbody></table>\n", kind, head, fmt::join(some, "</tr>\n<tr>"));
+    return fmt::format("<table class=\"{}\"><thead><tr>{}</tr></thead><tbody>\n<tr>{}</tr>\n</tbody></table>\n", kind,
+                       head, fmt::join(some, "</tr>\n<tr>"));
   };
   if (rows.size() <= shown) return one(rows);
   const auto rest = rows.subspan(shown);
@@ -38,7 +40,8 @@ std::string table(std::string_view kind, std::string_view head, std::span<const 
 
 std::string panel(std::string_view id, std::string_view heading, std::string_view text, std::string_view body) {
   if (body.empty()) return "";
-  return fmt::format("<section id=\"{}\"><h2>{}</h2>\n<p class=\"lead\">{}</p>\n{}</section>\n", id, heading, text, body);
+  return fmt::format("<section id=\"{}\"><h2>{}</h2>\n<p class=\"lead\">{}</p>\n{}</section>\n", id, heading, text,
+                     body);
 }
 
 std::string columns(std::string_view parts) {

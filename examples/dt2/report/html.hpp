@@ -20,7 +20,7 @@ std::string count(lt::index_t number);
 /// The last part of a path, whichever system wrote it, as plain text.
 std::string last_part(std::string_view path);
 
-/// A row's heading. A long name is cut short on the screen, and whole in a tooltip.
+/// A cell that heads its row with a class's name.
 std::string name_cell(std::string_view name);
 
 /// A horizontal bar as long as `share` of its cell. `kind` is a class of the style sheet.

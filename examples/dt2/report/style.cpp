@@ -28,7 +28,8 @@ p { margin: 6px 0 0 }
 .lead { margin: 2px 0 16px }
 .note { padding: 6px 12px; border-radius: 6px; background: var(--caution); font-size: 13.5px }
 summary { margin-top: 6px; cursor: pointer }
-section, .tiles > div { padding: 20px 22px; border: 1px solid var(--rule); border-radius: 10px; background: var(--card) }
+section, .tiles > div { padding: 20px 22px; border: 1px solid var(--rule); border-radius: 10px;
+  background: var(--card) }
 .columns { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(300px, 100%), 1fr)); gap: 20px 32px }
 main > .columns { grid-template-columns: repeat(auto-fit, minmax(min(440px, 100%), 1fr)); gap: 16px }
 .columns > * { min-width: 0 }
@@ -44,7 +45,7 @@ th, td { padding: 4px 0 4px 10px; border-top: 1px solid var(--rule); font-weight
   white-space: nowrap }
 thead th { border: 0; color: var(--faint); font-size: 12px }
 tr > :first-child { padding-left: 0; text-align: left }
-.name { max-width: 0; width: 32%; overflow: hidden; text-align: left; text-overflow: ellipsis; unicode-bidi: isolate }
+.name { width: 32%; text-align: left; white-space: normal; unicode-bidi: isolate }
 .bars { width: 22% }
 .confusions .name { width: 28% }
 .recalls td:not(.bars) { width: 3.6em }
@@ -76,9 +77,10 @@ figure { margin: 0 0 16px }
   section { padding: 16px 14px }
   .chart { font-size: 15px }
   .drawing > svg { min-width: 720px }
+  #examples .lead::after { content: " Swipe a picture sideways for its graph." }
 }
 @media print {
-  body { padding: 0; background: none; zoom: .75 }
+  body { padding: 0; background: none; zoom: .66 }
   section:not(#before-after, #per-class, #examples), figure, tr { break-inside: avoid }
   h2, h3, .lead { break-after: avoid }
   main { display: block }
