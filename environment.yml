@@ -30,13 +30,13 @@ dependencies:
   - libexif=0.6
   - libcurl=8
   - libutf8proc=2
+  - libboost-devel=1.91
   - pcre2=10
   - xxhash=0.8
   - highfive=3
   - hdf5=*=nompi*
   - onnxruntime-cpp=1.*=*cpu*
   # Tests and benchmarks
-  - libboost-devel=1.91
   - benchmark=1.9
   - libabseil
   # Lint
