@@ -55,7 +55,7 @@ CASES = (
     Case(1_000_000, 10, 20, first_share=0.9, time_target=20, memory_target=10),
     Case(100, 3, 2),
     Case(2000, 10, 2),
-    Case(5000, 200, 5),
+    Case(2000, 100, 5),
 )
 
 

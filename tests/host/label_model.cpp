@@ -96,6 +96,10 @@ BOOST_AUTO_TEST_CASE(many_functions_and_many_classes) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(fewer_votes_than_classes_stand) {
+  BOOST_TEST(combine({{12288, 2, 2, 1, 1, 0}, 2, 3}).labels() == (labels{2, 1}));
+}
+
 BOOST_AUTO_TEST_CASE(neither_the_order_of_functions_nor_threads_matter) {
   election e = voters(20'000, 4, 8, 0.6);
   e.add_copy(0, 0.1);

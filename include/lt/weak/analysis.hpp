@@ -42,7 +42,7 @@ inline std::vector<function_summary> analyse(const vote_matrix& votes, std::span
       highest = std::max(highest, vote);
       lowest = std::min(lowest, static_cast<std::uint32_t>(vote));
     }
-    const int kind = (voters > 1) + (static_cast<label_t>(lowest) != highest);
+    const int kind = (voters > 1) + std::cmp_less(lowest, highest);
     for (index_t j = 0; j < functions; ++j) {
       counts[j][kind] += cast[j] != abstain;
       used[j * (votes.classes() + 1) + cast[j] + 1] = 1;

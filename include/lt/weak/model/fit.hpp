@@ -89,8 +89,9 @@ class fitting {
     {
       tally counts(rows, tokens(), model_);
       iterate(rows, counts, model_, 10, [&] { learn_accuracies(counts, model_); });
+      const auto classes = static_cast<double>(who_.classes);
       const double labelled = std::reduce(counts.known_rows(), counts.known_rows() + who_.classes, 0.0);
-      if (!voters_suffice() && labelled < 2 * static_cast<double>(who_.classes)) {
+      if (who_.votes() < classes || (!voters_suffice() && labelled < 2 * classes)) {
         let_votes_stand();
         return;
       }
