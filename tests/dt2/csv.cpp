@@ -22,12 +22,12 @@ BOOST_FIXTURE_TEST_SUITE(csv, tables)
 BOOST_AUTO_TEST_CASE(follows_rfc_4180_and_spreadsheets) {
   BOOST_TEST(rows("a,\"b,\"\"c\"\"\r\nd\",e\\\r\n,猫,,\r\n") == "1:a|b,\"c\"\nd|e\\|3:|猫|");
   BOOST_TEST(rows("\xEF\xBB\xBFsep=;\n\na,b ; \" c\" \n;;\n5\" nail") == "3:a,b| c|5:5\" nail|");
+  BOOST_TEST(rows("a\r\r\"b\rc\",d\re") == "1:a|3:b\nc|d|5:e|");
   BOOST_TEST(rows("title\na, b\tc\n") == "1:title|2:a, b|c|");
   BOOST_TEST(rows("\"a;b\",c;d") == "1:a;b|c;d|");
   for (const auto& [text, message] : {std::pair{"a\n\"b,\nc", "t.csv:2: a quote is not closed"},
                                       {"a,\"b\"c", "t.csv:1: text follows a closing quote"},
-                                      {"a\ncaf\xE9", "t.csv:2: the text is not UTF-8"},
-                                      {"a\rb\r", "not in CR"}}) {
+                                      {"a\ncaf\xE9", "t.csv:2: the text is not UTF-8"}}) {
     BOOST_TEST(contains(refusal([&, bytes = text] { rows(bytes); }), message));
   }
   BOOST_TEST(contains(refusal([&] { rows(std::string(200'000, ',')); }), "more fields than the limit"));

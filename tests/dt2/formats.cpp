@@ -153,10 +153,10 @@ BOOST_AUTO_TEST_CASE(images_are_found_before_and_after_conversion) {
 }
 
 BOOST_AUTO_TEST_CASE(open_images_columns_go_by_their_headings) {
-  put_sample("open_images");
+  put("open_images/names.csv", "name,code,note\nperson,/m/1\n/m/2,bike,red\n");
   const std::string table =
       "My boxes\n;;\nRelationship Label;ymax2;YMin2;XMax2;XMin2;YMax1;YMin1;XMax1;XMin1;LabelName2;LabelName1;ImageID\n"
-      "on;1;0;1;0;0,5;0;0,25;0;/m/2;/m/1;00e1\nby;1;0;1;0;1;0;1;0;/m/7;/m/7;b\n\"at\";1;0;1;0;1;0;1;0;/m/2;/m/1;00e1\n";
+      "on;1;0;1;0;0,5;0;0,25;0;/m/2;/m/1;00e1\nby;1;0;1;0;1;0;1;0;/m/7;/m/7;b\n\"At\";1;0;1;0;1;0;1;0;/m/2;/m/1;00e1\n";
   BOOST_TEST(graphs(put("open_images/mine.csv", table)) ==
              "00e1: person 0 0 256 512, bike 0 0 1024 1024, person 0 0 1024 1024; 0 on 1; 2 at 1\n"
              "b: /m/7 0 0 1024 1024; 0 by 0\n");
@@ -221,6 +221,23 @@ BOOST_AUTO_TEST_CASE(faults_name_their_place_and_cause) {
       {"sgg_benchmark", "rel_annotations", "links", R"("rel_annotations" is missing)"}};
   for (const change& c : changes) BOOST_TEST(contains(fault_with(c.format, c.old_part, c.new_part, c.file), c.message));
   BOOST_TEST(contains(fault(put("image_data.json", sample_image_data)), "holds no annotations"));
+}
+
+BOOST_AUTO_TEST_CASE(a_broken_split_is_not_passed_over) {
+  put_sample("reltr");
+  for (const char* bytes : {"", "<html>", R"({"info": {"ye)"}) {
+    put("reltr/train.json", bytes);
+    BOOST_TEST(contains(fault(folder / "reltr"), "reltr/train.json: "));
+  }
+  BOOST_TEST(contains(fault(put("relationships.json.zip", "PK\3\4")), "unpack it first"));
+}
+
+BOOST_AUTO_TEST_CASE(a_renamed_rel_json_is_known_by_its_start) {
+  const fs::path file = put_sample("reltr");
+  fs::remove(folder / "reltr/rel.json");
+  put("reltr/links.json",
+      replaced(format_samples.at("reltr")[1].second, R"("val")", std::string(70'000, ' ') + R"("val")"));
+  BOOST_TEST(graphs(file) == sample_graph);
 }
 
 BOOST_AUTO_TEST_CASE(limits_hold_in_streams) {

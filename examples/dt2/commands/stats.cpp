@@ -12,6 +12,7 @@
 
 #include "dt2/io/image_check.hpp"
 #include "dt2/io/json.hpp"
+#include "lt/backend/host/threads.hpp"
 
 namespace dt2 {
 namespace {
@@ -94,11 +95,13 @@ split_summary summarise(const data_split& split, const vocabulary& names) {
                         .per_label = std::vector<lt::index_t>(names.entities.size()),
                         .per_predicate = std::vector<lt::index_t>(names.predicates.size())};
   for (const scene& image : split.scenes) summarise_scene(image, summary);
-  const image_problems images = check_images(split);
+  return summary;
+}
+
+void note_image_problems(const image_problems& images, split_summary& summary) {
   summary.found.note("missing_images", std::ssize(images.missing), [&] { return images.missing.front().string(); });
   summary.found.note("unreadable_images", std::ssize(images.unreadable), [&] { return images.unreadable.front(); });
   summary.found.note("wrong_image_sizes", std::ssize(images.wrong_size), [&] { return images.wrong_size.front(); });
-  return summary;
 }
 
 void compare_with_training(const dataset& data, const split_summary& train, split_summary& summary) {
@@ -225,9 +228,17 @@ void print_repairs(std::ostream& out, const dataset& data) {
 
 void run_stats(const stats_options& options, std::ostream& out) {
   const dataset data = load_dataset(options.data);
-  std::vector<split_summary> summaries;
-  summaries.reserve(data.splits.size());
-  for (const data_split& split : data.splits) summaries.push_back(summarise(split, data.names));
+  const auto count = std::ssize(data.splits);
+  std::vector<split_summary> summaries(count);
+  std::vector<image_problems> images(count);
+  lt::threads::for_tasks(2 * count, [&](lt::index_t task) {
+    if (const lt::index_t i = task / 2; task % 2 == 0) {
+      images[i] = check_images(data.splits[i]);
+    } else {
+      summaries[i] = summarise(data.splits[i], data.names);
+    }
+  });
+  for (lt::index_t i = 0; i < count; ++i) note_image_problems(images[i], summaries[i]);
   if (const data_split* train = data.find("train")) {
     for (split_summary& summary : summaries)
       compare_with_training(data, summaries[train - data.splits.data()], summary);

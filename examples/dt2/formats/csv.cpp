@@ -40,14 +40,18 @@ std::string plain_heading(std::string_view heading) {
 }  // namespace
 
 std::optional<std::string_view> csv_reader::next_line() {
-  auto line = lines_.next();
-  if (!line) return line;
-  if (line->starts_with("\xEF\xBB\xBF")) line->remove_prefix(3);
-  while (line->ends_with('\r')) line->remove_suffix(1);
-  if (!is_utf8(*line) || line->find('\0') != std::string_view::npos) {
-    reject(lines_.place(), "the text is not UTF-8; save the file in that encoding");
+  if (unread_.empty()) {
+    const auto more = lines_.next();
+    if (!more) return more;
+    unread_ = *more;
   }
-  if (line->find('\r') != std::string_view::npos) reject(lines_.place(), "lines must end in LF or CRLF, not in CR");
+  ++lines_read_;
+  std::string_view line = unread_.substr(0, unread_.find('\r'));
+  unread_.remove_prefix(std::min(line.size() + 1, unread_.size()));
+  if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+  if (!is_utf8(line) || line.find('\0') != std::string_view::npos) {
+    reject(fmt::format("{}:{}", path_.string(), lines_read_), "the text is not UTF-8; save the file in that encoding");
+  }
   return line;
 }
 
@@ -69,6 +73,7 @@ std::string csv_reader::read_quoted(std::string_view& rest) {
     rest.remove_prefix(1);
   }
   rest = without_leading_spaces(rest);
+  if (separator_ == '\n') separator_ = separator_of(rest);
   if (!rest.empty() && rest.front() != separator_) {
     reject(place(), "text follows a closing quote; within quotes, write a quote twice");
   }
@@ -95,7 +100,7 @@ bool csv_reader::next() {
   for (fields_.clear(); fields_.empty();) {
     const auto line = next_line();
     if (!line) return false;
-    line_ = lines_.number();
+    line_ = lines_read_;
     if (separator_ == '\n') separator_ = separator_of(*line);
     if (line_ == 1 && line->size() == 5 && line->starts_with("sep=")) continue;
     split(*line);

@@ -11,8 +11,8 @@
 namespace dt2 {
 
 /// The rows of a UTF-8 CSV or TSV file (RFC 4180), in bounded memory. The first line that has a separator decides it: a
-/// tab if there is one, and otherwise whichever of comma and semicolon comes first. A byte-order mark, CRLF, spaces
-/// around fields, empty rows and Excel's `sep=` line are skipped.
+/// tab if there is one, and otherwise whichever of comma and semicolon comes first. A byte-order mark, any line ending,
+/// spaces around fields, empty rows and Excel's `sep=` line are skipped.
 /// @throws input_error, as "file:line: cause", for another encoding and for a misplaced or unclosed quote.
 class csv_reader {
  public:
@@ -45,6 +45,8 @@ class csv_reader {
 
   fs::path path_;
   line_reader lines_;
+  std::string_view unread_;  ///< Of a line that holds several which end in a bare CR.
+  std::int64_t lines_read_ = 0;
   std::vector<std::string> fields_;
   std::int64_t line_ = 0;
   char separator_ = '\n';  ///< Which no line holds, until one is known.

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 #include <highfive/highfive.hpp>
 
@@ -27,11 +28,40 @@ HighFive::File open_hdf5(const fs::path& path) {
                           [&] { return HighFive::File(path.string(), HighFive::File::ReadOnly); });
 }
 
+template <class T>
+std::vector<T> hdf5_values(const HighFive::DataSet& table, std::size_t count) {
+  std::vector<T> values(count);
+  if (count > 0) table.read_raw(values.data());
+  return values;
+}
+
 }  // namespace
 
 struct hdf5_file::state {
   HighFive::File file;
   std::uintmax_t bytes;
+
+  /// Calls `use` with a table that has the expected shape, and its number of values.
+  template <class Use>
+  auto with_table(const std::string& name, std::size_t columns, std::optional<std::size_t> rows, const Use& use) const {
+    constexpr std::size_t most_compression = 1032;  // Of deflate.
+    return with_hdf5_faults("cannot read " + name + "; the file may be damaged", [&] {
+      if (!file.exist(name)) json::fail("it has no table ", name, ", so it is not a VG-SGG.h5");
+      if (file.getLinkType(name) == HighFive::LinkType::External) json::fail(name, " lies in another file");
+      const HighFive::DataSet table = file.getDataSet(name);
+      const std::vector<std::size_t> shape = table.getDimensions();
+      const std::size_t found = shape.empty() ? 0 : shape[0];
+      const bool columns_fit =
+          shape.size() == 2 ? shape[1] == columns : shape.size() == 1 && (columns == 1 || found == 0);
+      if (!columns_fit || found != rows.value_or(found)) {
+        json::fail(fmt::format("{} has shape {}, where {} rows of {} are expected", name, shape, rows.value_or(found),
+                               columns));
+      }
+      if (found > limits::hdf5_rows) json::fail(name, " has more rows than the limit of ", limits::hdf5_rows);
+      if (found * columns > bytes * most_compression) json::fail(name, " has more rows than the file can hold");
+      return use(table, found * columns);
+    });
+  }
 };
 
 hdf5_file::hdf5_file(const fs::path& path) : state_(new state{open_hdf5(path), fs::file_size(path)}) {}
@@ -40,39 +70,21 @@ hdf5_file::~hdf5_file() = default;
 
 std::vector<double> hdf5_file::numbers(const std::string& name, std::size_t columns,
                                        std::optional<std::size_t> rows) const {
-  constexpr std::size_t most_compression = 1032;  // Of deflate.
-  return with_hdf5_faults("cannot read " + name + "; the file may be damaged", [&] {
-    const HighFive::File& file = state_->file;
-    if (!file.exist(name)) json::fail("it has no table ", name, ", so it is not a VG-SGG.h5");
-    if (file.getLinkType(name) == HighFive::LinkType::External) json::fail(name, " lies in another file");
-    const HighFive::DataSet table = file.getDataSet(name);
-    const std::vector<std::size_t> shape = table.getDimensions();
-    const std::size_t found = shape.empty() ? 0 : shape[0];
-    const bool columns_fit =
-        shape.size() == 2 ? shape[1] == columns : shape.size() == 1 && (columns == 1 || found == 0);
-    if (!columns_fit || found != rows.value_or(found)) {
-      json::fail(
-          fmt::format("{} has shape {}, where {} rows of {} are expected", name, shape, rows.value_or(found), columns));
-    }
-    if (found > limits::hdf5_rows) json::fail(name, " has more rows than the limit of ", limits::hdf5_rows);
-    if (found * columns > state_->bytes * most_compression) json::fail(name, " has more rows than the file can hold");
-    std::vector<double> values(found * columns);
-    if (!values.empty()) table.read_raw(values.data());
-    return values;
-  });
+  return state_->with_table(name, columns, rows, hdf5_values<double>);
 }
 
-std::vector<std::int64_t> hdf5_file::integers(const std::string& name, std::size_t columns,
+std::vector<std::int32_t> hdf5_file::integers(const std::string& name, std::size_t columns,
                                               std::optional<std::size_t> rows) const {
-  const std::vector<double> values = numbers(name, columns, rows);
-  std::vector<std::int64_t> whole(values.size());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    if (values[i] != std::floor(values[i]) || std::abs(values[i]) > 0x1p53) {
-      json::fail("row ", i / columns, " of ", name, " is ", values[i], ", where a whole number is expected");
+  return state_->with_table(name, columns, rows, [&](const HighFive::DataSet& table, std::size_t count) {
+    if (table.getDataType().getClass() == HighFive::DataTypeClass::Float) {
+      const std::vector<double> values = hdf5_values<double>(table, count);
+      const auto broken = std::ranges::find_if(values, [](double x) { return x != std::floor(x); });
+      if (broken != values.end()) {
+        json::fail("row ", (broken - values.begin()) / columns, " of ", name, " is ", *broken, ", not a whole number");
+      }
     }
-    whole[i] = static_cast<std::int64_t>(values[i]);
-  }
-  return whole;
+    return hdf5_values<std::int32_t>(table, count);
+  });
 }
 
 }  // namespace dt2

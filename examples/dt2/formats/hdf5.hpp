@@ -21,7 +21,9 @@ class hdf5_file {
 
   /// A table of `columns` columns and, if given, `rows` rows, row by row. One column may be stored as a vector.
   std::vector<double> numbers(const std::string& name, std::size_t columns, std::optional<std::size_t> rows = {}) const;
-  std::vector<std::int64_t> integers(const std::string& name, std::size_t columns,
+
+  /// Likewise for whole numbers. One beyond 32 bits becomes the nearest within.
+  std::vector<std::int32_t> integers(const std::string& name, std::size_t columns,
                                      std::optional<std::size_t> rows = {}) const;
 
  private:

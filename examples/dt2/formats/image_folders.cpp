@@ -36,11 +36,12 @@ std::vector<char> place_images(const data_reading& reading, data_split& split, s
   std::vector<char> there(split.scenes.size());
   std::vector<std::string> chosen(split.scenes.size());
   const auto count = std::ssize(split.scenes);
-  lt::threads::for_tasks(folders.empty() ? 0 : count, [&](lt::index_t i) {
+  const auto look_for = [&](lt::index_t i) {
     const auto found = std::ranges::find_if(folders, [&](auto& f) { return image_exists(base, f, split.scenes[i]); });
     there[i] = static_cast<char>(found != folders.end());
     if (there[i]) chosen[i] = *found;
-  });
+  };
+  if (!folders.empty()) lt::threads::for_tasks(count, look_for);
   const auto first_found = std::ranges::find(there, 1) - there.begin();
   for (lt::index_t i = 0; i < count; ++i) {
     if (there[i]) continue;
@@ -62,7 +63,8 @@ std::vector<char> place_images(const data_reading& reading, data_split& split, s
 
 std::vector<image_size> measure_images(const data_split& split, const std::vector<char>& there) {
   std::vector<image_size> sizes(there.size());
-  lt::threads::for_tasks(std::ranges::count(there, 1) > 0 ? std::ssize(there) : 0, [&](lt::index_t i) {
+  if (std::ranges::count(there, 1) == 0) return sizes;
+  lt::threads::for_tasks(std::ssize(there), [&](lt::index_t i) {
     try {
       if (there[i]) sizes[i] = read_image_size(split.image_path(split.scenes[i]));
     } catch (const input_error&) {

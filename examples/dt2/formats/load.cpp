@@ -66,10 +66,11 @@ void read_folder(data_reading& reading) {
     }
   }
   if (chosen == nullptr) {
-    reject(
-        reading.folder.string(),
-        "no data set here: expected scene files (train.jsonl, val.jsonl, test.jsonl), or the annotations of Stanford "
-        "VRD, VG150, Visual Genome, GQA, OpenPSG, Open Images or COCO");
+    const std::vector<fs::path> others = reading.beside(content::unknown);
+    reject(reading.folder.string(),
+           "no data set here: expected scene files (train.jsonl, val.jsonl, test.jsonl), or the annotations of "
+           "Stanford VRD, VG150, Visual Genome, GQA, OpenPSG, Open Images or COCO",
+           others.empty() ? "" : "; " + others.front().string() + " is none of these");
   }
   chosen->read(reading);
 }
@@ -78,6 +79,10 @@ void read_lone_file(data_reading& reading) {
   const fs::path& path = reading.where.path;
   // A pipe can be read only once, so it is taken for a scene file unseen.
   const content holds = fs::is_regular_file(path) ? content_of(path) : content::scenes;
+  if (holds == content::unknown) {
+    const std::string magic = read_file(path, 4);
+    if (magic == "PK\3\4" || magic.starts_with("\x1F\x8B")) reject(path.string(), "is an archive; unpack it first");
+  }
   if (holds == content::coco_relations) {
     reading.files = reading.beside(content::coco);
     if (reading.files.empty()) reject(path.string(), "these relations need their COCO files in the same folder");

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "dt2/formats/aliases.hpp"
 #include "dt2/formats/csv.hpp"
 #include "dt2/formats/image_folders.hpp"
 #include "dt2/io/json.hpp"
@@ -17,7 +18,13 @@ display_names read_display_names(data_reading& reading) {
   display_names names;
   for (const fs::path& file : reading.beside(content::open_images_names)) {
     for (csv_reader rows(file); rows.next();) {
-      if (rows.fields().size() == 2) names.emplace(rows[0], rows[1]);
+      // A code starts with a slash, and its name is next to it.
+      const auto& fields = rows.fields();
+      const std::size_t code =
+          std::ranges::find_if(fields, [](auto& f) { return f.starts_with('/'); }) - fields.begin();
+      if (fields.size() < 2 || code == fields.size()) continue;
+      const std::string& name = fields[code + 1 < fields.size() ? code + 1 : code - 1];
+      if (!name.empty()) names.emplace(fields[code], name);
     }
   }
   return names;
@@ -72,7 +79,9 @@ void read_open_images_rows(data_split& split, const display_names& display, voca
     return std::string(rows[column]);
   };
   const auto read_row = [&] {
-    const std::string predicate = text(columns.predicate, "RelationshipLabel");
+    const std::string predicate = plain_name(rows[columns.predicate]);
+    if (predicate.empty()) json::fail("RelationshipLabel is empty; the row may be cut short");
+    if (predicate != rows[columns.predicate]) note("names_changed_in_case_or_spacing");
     const std::string id = text(columns.image, "ImageID");
     if (predicate == "is") {
       note("attribute_rows_dropped");

@@ -29,10 +29,16 @@ class json_outline {
         last = text.substr(start, i - start);
       }
       if (c == ':') keys_.emplace(depth, last);
-      if (c == '[' || c == '{') ++depth;
+      if (c == '[' || c == '{') deepest_ = std::max(deepest_, ++depth);
       if ((c == ']' || c == '}') && --depth == 0) break;
     }
+    closed_ = depth == 0;
   }
+
+  bool closed() const { return closed_; }
+
+  /// Whether it has values at `depth`, and only lists below its second level.
+  bool lists_down_to(int depth) const { return deepest_ == depth && keys_.lower_bound({3, ""}) == keys_.end(); }
 
   bool any(int depth, std::initializer_list<std::string_view> keys) const {
     return std::ranges::any_of(keys, [&](std::string_view key) { return keys_.contains({depth, key}); });
@@ -40,6 +46,8 @@ class json_outline {
 
  private:
   std::set<std::pair<int, std::string_view>> keys_;
+  int deepest_ = 0;
+  bool closed_ = false;
 };
 
 content content_of_object(const json_outline& keys) {
@@ -58,7 +66,9 @@ content content_of_object(const json_outline& keys) {
   if (keys.any(1, {"categories"}) && keys.any(3, {"id"})) return content::coco;
   if (keys.any(2, {"objects"})) return content::gqa;
   if (keys.any(3, {"predicate"}) && keys.any(4, {"category"})) return content::vrd;
-  if (keys.any(1, {"rel_categories"})) return content::coco_relations;
+  if (keys.any(1, {"rel_categories"}) || (keys.any(1, {"train", "val", "test"}) && keys.lists_down_to(4))) {
+    return content::coco_relations;
+  }
   return content::unknown;
 }
 
@@ -127,7 +137,8 @@ void survey_files(const fs::path& folder, bool nested, std::vector<surveyed_file
 }  // namespace
 
 content content_of(const fs::path& file) {
-  const std::string bytes = read_file(file, std::size_t{1} << 16);
+  constexpr std::size_t head_bytes = std::size_t{1} << 16;
+  const std::string bytes = read_file(file, head_bytes);
   std::string_view head = bytes;
   if (head.starts_with("\x89HDF")) return content::vg150;
   if (head.starts_with("\xEF\xBB\xBF")) head.remove_prefix(3);
@@ -135,7 +146,10 @@ content content_of(const fs::path& file) {
   const content holds = head.starts_with('{')   ? content_of_object(json_outline(head))
                         : head.starts_with('[') ? content_of_list(json_outline(head))
                                                 : content_of_table(head);
-  return holds == content::unknown ? content_by_name(file) : holds;
+  if (holds != content::unknown) return holds;
+  // Of the formats, only COCO has files that are named for nothing but their split.
+  const bool broken = head.find_first_of("[{") != 0 || (bytes.size() < head_bytes && !json_outline(head).closed());
+  return broken && file.filename() == split_name_of(file) + ".json" ? content::coco : content_by_name(file);
 }
 
 std::vector<surveyed_file> survey(const fs::path& folder) {

@@ -39,11 +39,11 @@ class row_ranges {
   }
 
   std::int64_t first(std::size_t image) const { return first_[image]; }
-  std::int64_t size(std::size_t image) const { return last_[image] - first_[image] + 1; }
+  std::int64_t size(std::size_t image) const { return last_[image] - first(image) + 1; }
 
  private:
-  std::vector<std::int64_t> first_;
-  std::vector<std::int64_t> last_;
+  std::vector<std::int32_t> first_;
+  std::vector<std::int32_t> last_;
 };
 
 struct vg150_tables {
@@ -56,11 +56,11 @@ struct vg150_tables {
         box_rows(file, "box", splits.size(), labels.size()),
         relation_rows(file, "rel", splits.size(), predicates.size()) {}
 
-  std::vector<std::int64_t> splits;
-  std::vector<std::int64_t> labels;
+  std::vector<std::int32_t> splits;
+  std::vector<std::int32_t> labels;
   std::vector<double> boxes;
-  std::vector<std::int64_t> predicates;
-  std::vector<std::int64_t> ends;
+  std::vector<std::int32_t> predicates;
+  std::vector<std::int32_t> ends;
   row_ranges box_rows;
   row_ranges relation_rows;
 };

@@ -3,6 +3,7 @@
 #include <fmt/compile.h>
 #include <fmt/format.h>
 
+#include <array>
 #include <cmath>
 #include <deque>
 #include <exception>
@@ -13,20 +14,46 @@
 #include "lt/backend/host/threads.hpp"
 
 namespace dt2 {
+
+/// A table behind a cache of recent names, whose slot takes four characters to find: a line has hundreds of names.
+class cached_names {
+ public:
+  /// `name` is not empty.
+  lt::label_t add(std::string_view name) {
+    const std::size_t size = name.size();
+    std::uint64_t sample = size;
+    for (const std::size_t i : {std::size_t{0}, size / 2, size - std::min<std::size_t>(size, 2), size - 1}) {
+      sample = sample << 8 | static_cast<unsigned char>(name[i]);
+    }
+    lt::label_t& label = slots_[sample * 0x9E3779B97F4A7C15 >> (64 - slot_bits)];
+    if (label >= table_.size() || table_.names()[label] != name) label = table_.add(name);
+    return label;
+  }
+
+  const name_table& table() const { return table_; }
+
+ private:
+  static constexpr int slot_bits = 11;
+
+  name_table table_;
+  std::array<lt::label_t, 1U << slot_bits> slots_{};
+};
+
 namespace {
 
-lt::label_t read_label(const json::field& v, std::string_view what, name_table& names) {
+lt::label_t read_label(const json::field& v, std::string_view what, cached_names& names) {
+  if (!v.given()) return lt::scene::unlabelled;
   std::string digits;
-  return v.given() ? names.add(read_name(v.content, what, digits)) : lt::scene::unlabelled;
+  return names.add(read_name(v.content, what, digits));
 }
 
-lt::scene::entity read_entity(json::value v, name_table& names) {
+lt::scene::entity read_entity(json::value v, cached_names& names) {
   const auto [box, label, score] = json::members(v, {"box", "label", "score"}, 1);
   const lt::scene::box bounds = read_box(box.content, "\"box\"", box_order::corners);
   return {read_label(label, "\"label\"", names), bounds, read_score(score)};
 }
 
-void read_distribution(json::value v, name_table& names, lt::scene::graph& graph) {
+[[gnu::noinline]] void read_distribution(json::value v, cached_names& names, lt::scene::graph& graph) {
   double total = 0;
   for (const auto [name, value] : json::object(v, "\"distribution\"")) {
     const double probability = json::number(value, "a probability");
@@ -39,7 +66,7 @@ void read_distribution(json::value v, name_table& names, lt::scene::graph& graph
   if (total == 0 || total > 1.05) json::fail("the probabilities of \"distribution\" add up to ", total, ", not 1");
 }
 
-void read_relation(json::value v, name_table& names, lt::scene::graph& graph) {
+void read_relation(json::value v, cached_names& names, lt::scene::graph& graph) {
   std::int64_t ends[2] = {};
   lt::scene::relation relation;
   json::at([&] { return fmt::format("relation {}", graph.relations.size()); },
@@ -56,7 +83,7 @@ void read_relation(json::value v, name_table& names, lt::scene::graph& graph) {
   graph.relations.push_back(relation);
 }
 
-void read_scene(json::value root, vocabulary& names, scene& out) {
+[[gnu::flatten]] void read_scene(json::value root, cached_names& classes, cached_names& predicates, scene& out) {
   json::object(root, "each line of a scene file");
   const auto [id, entities, relations, file, width, height] =
       json::members(root, {"image", "entities", "relations", "file", "width", "height"}, 2);
@@ -73,11 +100,11 @@ void read_scene(json::value root, vocabulary& names, scene& out) {
   check_entity_count(entity_list.size());
   graph.entities.reserve(entity_list.size());
   json::for_items(entities.content, "\"entities\"", "entity",
-                  [&](json::value v) { graph.entities.push_back(read_entity(v, names.entities)); });
+                  [&](json::value v) { graph.entities.push_back(read_entity(v, classes)); });
   if (!relations.given()) return;
   const auto relation_list = json::list(relations.content, "\"relations\"");
   graph.relations.reserve(relation_list.size());
-  for (const json::value v : relation_list) read_relation(v, names.predicates, graph);
+  for (const json::value v : relation_list) read_relation(v, predicates, graph);
 }
 
 const std::string& quoted_name(const name_table& names, lt::label_t label, std::vector<std::string>& cache) {
@@ -126,10 +153,10 @@ class line_block {
               if (text.find_last_not_of(" \t\r") == 0 || text.starts_with('[')) {
                 json::fail("a scene file has one whole JSON object a line, without indentation or an enclosing list");
               }
-              read_scene(parser_.parse(text), names_, line.image);
+              read_scene(parser_.parse(text), classes_, predicates_, line.image);
             });
-        line.entity_names = names_.entities.size();
-        line.predicate_names = names_.predicates.size();
+        line.entity_names = classes_.table().size();
+        line.predicate_names = predicates_.table().size();
       }
     } catch (const input_error&) {
       failure_ = std::current_exception();
@@ -146,8 +173,8 @@ class line_block {
     const auto extend = [](std::vector<lt::label_t>& labels, lt::label_t size, const name_table& own, name_table& all) {
       for (auto c = static_cast<lt::label_t>(labels.size()); c < size; ++c) labels.push_back(all.add(own[c]));
     };
-    extend(labels_.entities, line.entity_names, names_.entities, names.entities);
-    extend(labels_.predicates, line.predicate_names, names_.predicates, names.predicates);
+    extend(labels_.entities, line.entity_names, classes_.table(), names.entities);
+    extend(labels_.predicates, line.predicate_names, predicates_.table(), names.predicates);
     labels_.apply(line.image.graph);
     std::swap(out, line.image);
     return true;
@@ -157,7 +184,7 @@ class line_block {
   struct parsed_line {
     std::size_t end = 0;
     scene image;
-    lt::label_t entity_names = 0;  ///< How many `names_` had once this line was read.
+    lt::label_t entity_names = 0;  ///< How many the block had once this line was read.
     lt::label_t predicate_names = 0;
   };
 
@@ -167,7 +194,8 @@ class line_block {
   std::size_t taken_ = 0;
   std::exception_ptr failure_;
   json::parser parser_;
-  vocabulary names_;
+  cached_names classes_;
+  cached_names predicates_;
   label_map labels_;
 };
 
