@@ -31,7 +31,7 @@ class plain_formatter : public CLI::Formatter {
 
   std::string make_option_opts(const CLI::Option* option) const override {
     if (!option->nonpositional() || option->get_expected_max() == 0) return "";
-    return ' ' + placeholder(*option) + (option->get_expected_max() > 1 ? "..." : "");
+    return ' ' + placeholder(*option) + (option->get_allow_extra_args() ? "..." : "");
   }
 
   std::string make_option_desc(const CLI::Option* option) const override {
@@ -52,8 +52,10 @@ class plain_formatter : public CLI::Formatter {
     std::string kind = type.substr(0, type.find(':'));
     if (kind == "INT" || kind == "UINT") return "N";
     if (kind == "FLOAT") return "X";
-    if (kind == "TEXT") return option.check_lname("split") ? "NAME" : "PATH";
-    return kind;
+    if (kind != "TEXT") return kind;
+    const std::string name = option.get_name();
+    if (name == "--weights" || name == "--detector" || name.ends_with("-model")) return "MODEL";
+    return name == "--split" ? "NAME" : "PATH";
   }
 };
 

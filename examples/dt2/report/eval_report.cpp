@@ -12,7 +12,7 @@ namespace dt2 {
 namespace {
 
 /// No input of any command is a web page, so this protects all of them, images included.
-const fs::path& replaceable(const fs::path& file) {
+fs::path replaceable(fs::path file) {
   if (fs::is_regular_file(file) && !doctype.starts_with(read_file(file, doctype.size()))) {
     reject(file.string(), "--report would overwrite a file that is not a report");
   }
