@@ -20,7 +20,7 @@ dependencies:
   - openmpi=5
   # The trainer
   - simdjson=4
-  - cli11=2
+  - cli11=2.7
   - fmt=12
   - indicators=2.3
   - libjpeg-turbo=3

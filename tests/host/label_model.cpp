@@ -168,6 +168,19 @@ BOOST_AUTO_TEST_CASE(rules_gain_if_independent_and_do_not_collapse_otherwise) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_broad_rule_for_the_common_class_keeps_its_rows) {
+  for (std::uint64_t seed = 1; seed <= 10; ++seed) {
+    election e(4000, election::shares(2, 0.9), seed);
+    for (label_t j = 0; j < 16; ++j) {
+      const label_t label = j < 2 ? j : e.below(2);
+      const double recall = 0.01 * std::pow(25, e.unit());
+      e.add_keyword(label, recall, recall * (1 / e.between(0.7, 0.98) - 1));
+    }
+    e.add_rule(e.below(2), 0.9, 0.4);
+    BOOST_TEST(accuracy(e) > majority(e) - 0.1, "seed " << seed);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(known_labels_settle_what_votes_cannot) {
   election e(1000, election::shares(3), 5);
   e.add_voter(0.9);

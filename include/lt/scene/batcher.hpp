@@ -106,7 +106,10 @@ class batcher {
   }
 
   void draw_relations() {
-    if (by_predicate_) return by_predicate_->fill(drawn_);
+    if (by_predicate_) {
+      by_predicate_->fill(drawn_);
+      return;
+    }
     for (index_t kept = 0; kept < options_.size;) {
       // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
       uniform_->fill(vector_view<index_t>{drawn_.data() + kept, options_.size - kept});

@@ -102,7 +102,10 @@ struct scene_table {
       largest = std::max(largest, share.probability);
       if (share.predicate == r.predicate) own = share.probability;
     }
-    if (total == 0 || (r.predicate != unlabelled && own < largest)) return append(r.predicate, 1);
+    if (total == 0 || (r.predicate != unlabelled && own < largest)) {
+      append(r.predicate, 1);
+      return;
+    }
     for (const predicate_share& share : shares) append(share.predicate, share.probability / total);
   }
 };

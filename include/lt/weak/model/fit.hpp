@@ -132,7 +132,7 @@ class fitting {
       learn_prior(counts, false, joint);
       learn_rates(who_, counts, joint);
     });
-    if (explains_overlaps(who_, rows_, counts)) model_ = std::move(joint);
+    if (explains_overlaps(who_, rows_, counts) && keeps_commonest_class(who_, rows_, joint)) model_ = std::move(joint);
   }
 
   const roster& who_;

@@ -91,6 +91,25 @@ inline bool explains_overlaps(const roster& who, const ballots& rows, const tall
   return by_chance >= 2.5 * parameters && excess < std::max(2 * std::sqrt(2 * by_chance), 0.03 * association);
 }
 
+/// Whether the class that has the most unanimous rows keeps most of them. A fit that gives them away has taken
+/// the silence of other rules for a class of its own.
+inline bool keeps_commonest_class(const roster& who, const ballots& rows, const evidence& model) {
+  std::vector<double> unanimous(who.classes);
+  std::vector<double> kept(who.classes);
+  floats belief(model.table.width);
+  for (index_t i = 0; i < rows.size(); ++i) {
+    const auto row = rows[i];
+    if (row.tokens.empty()) continue;
+    const label_t v = who.tokens[row.tokens[0]].label;
+    if (std::ranges::any_of(row.tokens, [&](token_id t) { return who.tokens[t].label != v; })) continue;
+    model.logits(row.tokens, belief.data());
+    unanimous[v] += row.weight;
+    if (belief[v] == *std::max_element(belief.begin(), belief.begin() + who.classes)) kept[v] += row.weight;
+  }
+  const auto commonest = std::ranges::max_element(unanimous) - unanimous.begin();
+  return 2 * kept[commonest] >= unanimous[commonest];
+}
+
 /// How sure it is, from 0 to 1, that most rows are of one class, and that class. One broad rule is no sign of that, so
 /// no rule counts for more than the next of its class.
 inline std::pair<double, label_t> dominance(const roster& who, std::span<const double> prior) {
