@@ -15,7 +15,10 @@ using lt::index_t;
 
 void stream_crops(benchmark::State& state) {
   const char* const path = std::getenv("LT_BENCH_DATA");
-  if (path == nullptr) return state.SkipWithError("LT_BENCH_DATA names no data set");
+  if (path == nullptr) {
+    state.SkipWithError("LT_BENCH_DATA names no data set");
+    return;
+  }
   const dt2::dataset data = dt2::load_dataset({path});
   const dt2::data_split& split = data.choose("", "train");
   lt::scene::scene_table table;

@@ -25,7 +25,7 @@ SHIFT = -255 * SCALE * torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
 
 
 def picture(random: np.random.Generator, size: tuple[int, int]) -> Image.Image:
-    """Detail at several scales, which compresses about as a photograph does: 2 bits a pixel."""
+    """Detail at several scales, which compresses about as a photograph does: 1.6 bits a pixel."""
     total = np.full((size[1], size[0], 3), 128, np.float32)
     for cell, spread, channels in ((64, 40, 3), (8, 18, 1), (2, 8, 1)):
         noise = random.normal(128, spread, (size[1] // cell, size[0] // cell, channels)).clip(0, 255)

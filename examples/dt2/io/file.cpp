@@ -171,7 +171,10 @@ void output_file::write(std::string_view bytes) {
 
 void output_file::commit(const std::function<void(const fs::path&)>& check) {
   require_written(std::fflush(file_.get()) == 0);
-  if (temporary_.empty()) return require_written(std::fclose(file_.release()) == 0);
+  if (temporary_.empty()) {
+    require_written(std::fclose(file_.release()) == 0);
+    return;
+  }
   require_written(kept_ == durability::cached || fsync(fileno(file_.get())) == 0);
   const file_handle still_locked(fdopen(fcntl(fileno(file_.get()), F_DUPFD_CLOEXEC, 0), "wb"));
   if (!named_) {

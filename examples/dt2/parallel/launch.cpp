@@ -109,7 +109,10 @@ void follow_leader(const std::function<void(const process_group&)>& job, const p
 }  // namespace
 
 void run_together(const std::function<void(const process_group&)>& job) {
-  if (!has_other_processes()) return job(one_process);
+  if (!has_other_processes()) {
+    job(one_process);
+    return;
+  }
 #ifdef DT2_WITH_MPI
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);

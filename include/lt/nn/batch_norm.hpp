@@ -93,7 +93,8 @@ struct use_batch_statistics {
     const auto origin = static_cast<R>(first_row[c]);
     if (shared.values != nullptr) {
       const double total = double{origin} * rows + sums[0];
-      return shared.put(c, rows, total, origin * (total + sums[0]) + sums[1]);
+      shared.put(c, rows, total, origin * (total + sums[0]) + sums[1]);
+      return;
     }
     const R offset = sums[0] / rows;
     state.observe(c, origin + offset, math::relu(sums[1] / rows - offset * offset), rows);

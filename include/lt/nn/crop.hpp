@@ -6,10 +6,12 @@
 #include "lt/core/bf16.hpp"
 #include "lt/nn/augmentation.hpp"
 
-namespace lt::nn {
-
-inline namespace LT_TARGET {
+namespace lt::nn::inline LT_TARGET {
 namespace kernel {
+
+LT_HD inline bool moves_pixels(const augmentation& jitter) {
+  return jitter.box != 0 || jitter.skew != 0 || jitter.erase != 0;
+}
 
 /// One line of an image. It reads its crop through an affine map, between four pixels.
 template <class T>
@@ -59,7 +61,7 @@ struct standardise {
 
     const std::uint8_t* const crop = crops + 3 * size * size * rows[line / size];
     const auto standardised = [&](real byte, int c) { return (byte * gain + offset - mean[c]) * (1 / deviation[c]); };
-    if (jitter.box == 0 && jitter.skew == 0 && jitter.erase == 0) {
+    if (!moves_pixels(jitter)) {
       const std::uint8_t* __restrict__ const from = crop + 3 * size * (line % size);
       T* __restrict__ const to = images + 3 * size * line;
       for (index_t i = 0; i < 3 * size; i += 3) {
@@ -95,8 +97,9 @@ struct standardise {
 template <class T, Backend B>
 void standardise(const std::uint8_t* crops, vector_view<const index_t, B> rows, index_t size, T* images,
                  augmentation jitter = {}) {
-  B::for_each(rows.size * size, kernel::standardise<T>{crops, rows.data, size, jitter, images}, 20 * size);
+  // A mere conversion stays on one thread of the host: others would then spin on the cores that decode images.
+  const index_t cost = kernel::moves_pixels(jitter) ? 20 * size : 0;
+  B::for_each(rows.size * size, kernel::standardise<T>{crops, rows.data, size, jitter, images}, cost);
 }
 
-}  // namespace LT_TARGET
-}  // namespace lt::nn
+}  // namespace lt::nn::inline LT_TARGET

@@ -75,7 +75,7 @@ class cropper {
       weights.resize(size * taps);
       for (index_t i = 0; i < size; ++i) {
         const double centre = from + (static_cast<double>(i) + 0.5) * step;
-        first[i] = std::clamp(static_cast<index_t>(centre - support + 0.5), index_t{0}, extent - taps);
+        first[i] = std::clamp(static_cast<index_t>(std::floor(centre - support + 0.5)), index_t{0}, extent - taps);
         const auto offset = static_cast<float>(static_cast<double>(first[i]) + 0.5 - centre);
         const auto reach = static_cast<float>(support);
         float* const own = &weights[i * taps];
@@ -130,10 +130,13 @@ class cropper {
         std::memcpy(line + 3 * x + 3, &odd, sizeof odd);
       }
     };
-    if (across_.taps == 2) return with(std::integral_constant<index_t, 2>{});
-    if (across_.taps == 3) return with(std::integral_constant<index_t, 3>{});
-    if (across_.taps == 4) return with(std::integral_constant<index_t, 4>{});
-    with(across_.taps);
+    if (across_.taps == 2) {
+      with(std::integral_constant<index_t, 2>{});
+    } else if (across_.taps == 3) {
+      with(std::integral_constant<index_t, 3>{});
+    } else {
+      with(across_.taps);
+    }
   }
 
   void round_line(std::uint8_t* out) const {
