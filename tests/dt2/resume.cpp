@@ -50,7 +50,8 @@ struct runs : scratch {
   }
 
   /// Leaves the first checkpoint of a run with these choices.
-  void leave_begun(const dt2::recipe_choices& choices = {.backbone = "none", .epochs = 2, .batch = 16, .rounds = 1}) {
+  void leave_begun(const dt2::recipe_choices& choices = {
+                       .backbone = "none", .epochs = 2, .batch = 16, .rounds = 1}) const {
     auto source = trainer(choices);
     recorder kept;
     kept.signal_at = 1;
