@@ -19,7 +19,7 @@ bool same(const scene::graph& a, const scene::graph& b) {
 
 bool has_mpirun([[maybe_unused]] boost::unit_test::test_unit_id test) {
 #ifdef DT2_WITH_MPI
-  return std::system("command -v mpirun >/dev/null") == 0;
+  return std::system("mpirun --version 2>&1 | grep -q 'Open MPI'") == 0;
 #else
   return false;
 #endif
@@ -124,10 +124,11 @@ BOOST_AUTO_TEST_CASE(threads_and_ranks_write_the_same_file, *boost::unit_test::p
     }
     put("many.jsonl", lines);
     BOOST_REQUIRE(run_dt2("predict run many.jsonl --out one.jsonl", "OMP_NUM_THREADS=3").status == 0);
-    const outcome shared = run_dt2("predict run many.jsonl --out /dev/stdout",
-                                   "OMP_NUM_THREADS=1 mpirun --allow-run-as-root --oversubscribe -n 2");
+    const outcome shared = run_dt2("predict run many.jsonl --out two.jsonl",
+                                   "OMP_NUM_THREADS=1 mpirun --allow-run-as-root --oversubscribe --bind-to none --mca "
+                                   "pml ob1 --mca btl self,sm -n 2");
     BOOST_TEST(shared.status == 0, shared.err);
-    BOOST_TEST((shared.out == dt2::read_file(folder / "one.jsonl")));
+    BOOST_TEST((dt2::read_file(folder / "two.jsonl") == dt2::read_file(folder / "one.jsonl")));
   }
 }
 

@@ -24,8 +24,8 @@ std::vector<std::string> drawing_stems(std::span<const scene> scenes) {
   std::vector<std::string> stems;
   std::set<std::string> taken;
   for (const scene& image : scenes) {
-    std::string stem = visible_text(image.id.substr(image.id.size() - std::min(image.id.size(), most_bytes / 3)));
-    if (const std::string whole = visible_text(image.id); whole.size() <= most_bytes) stem = whole;
+    std::string stem = visible_text(image.id);
+    if (stem.size() > most_bytes) stem = visible_text(stem.substr(stem.size() - most_bytes));
     std::ranges::replace(stem, '/', '_');
     if (stem.starts_with('.')) stem[0] = '_';
     while (!taken.insert(stem).second) stem += fmt::format("-{}", stems.size() + 1);
@@ -57,6 +57,9 @@ prediction_output::prediction_output(const predict_options& options, const data_
   if (drawn && split.scenes.size() != 1) {
     reject(options.out.string(), "a drawing shows one image, and there are ", split.scenes.size(),
            "; give --out a scene file and --draw a folder");
+  }
+  if (options.engine.group->size() > 1 && options.out == "/dev/stdout") {
+    reject(options.out.string(), "mpirun may lose part of the standard output that it passes on; name a file");
   }
   if (!options.draw.empty()) stems_ = drawing_stems(split.scenes);
   protect(std::move(inputs));
