@@ -34,6 +34,8 @@ target_link_libraries(lt_dt2 PRIVATE dt2_inference)
 # Functions that only the program calls are dropped, with their needs. Any other need fails the build.
 target_compile_options(dt2_inference PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-ffunction-sections>)
 target_link_options(lt_dt2 PRIVATE LINKER:--gc-sections,--no-undefined)
+# The library finds its own dependencies when it is loaded, where a user's linker may not look.
+target_link_options(lt_dt2 INTERFACE LINKER:--allow-shlib-undefined)
 target_include_directories(lt_dt2 INTERFACE "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api;${lt_INCLUDE_DIR}>")
 target_compile_features(lt_dt2 INTERFACE cxx_std_20)
 set_target_properties(lt_dt2 PROPERTIES EXPORT_NAME dt2 SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

@@ -13,12 +13,14 @@ from PIL import Image, ImageOps
 
 name, scenes = sys.argv[1], Path(sys.argv[2])
 if name.endswith(".onnx"):
+    import onnx
     import ultralytics
 
     yolo = ultralytics.YOLO(name, task="detect")
+    size = json.loads(next(entry.value for entry in onnx.load(name).metadata_props if entry.key == "imgsz"))
 
     def detect(image):
-        result = yolo(image, verbose=False, rect=False)[0]
+        result = yolo(image, verbose=False, rect=False, imgsz=size)[0]
         return [result.names[int(c)] for c in result.boxes.cls], result.boxes.xyxy, result.boxes.conf
 else:
     import transformers
