@@ -10,7 +10,6 @@
 namespace dt2 {
 namespace {
 
-/// It changes with the file's layout, and whenever the same settings would come to train differently.
 constexpr std::string_view checkpoint_version = "1";
 constexpr std::string_view identity_prefix = "run.";
 constexpr std::string_view content_prefix = "xxh3:";
@@ -84,7 +83,7 @@ void require_checkpoint_version(const fs::path& path, const string_map& metadata
   if (version == metadata.end()) reject(path.string(), "is not a dt2 checkpoint");
   if (version->second != checkpoint_version) {
     reject(path.string(), "the checkpoint has format version ", printable(version->second), ", and this dt2 reads ",
-           checkpoint_version, "; finish the run with the dt2 that began it");
+           checkpoint_version);
   }
 }
 
