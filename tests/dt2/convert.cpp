@@ -27,7 +27,7 @@ BOOST_AUTO_TEST_CASE(a_set_and_its_conversion_score_alike) {
       R"("box": [10, 20, 110, 220]}], "relations": [{"subject": 1, "predicate": "ride", "object": 0}]})");
   for (const auto& [format, files] : format_samples) {
     put_sample(format);
-    succeed("convert " + format + " --out out/" + format);
+    succeed(fmt::format("convert {0} --out out/{0}", format));
     BOOST_TEST(graphs(folder / "out" / format) == sample_graph);
     const std::string scores = succeed("eval " + format + " guess.jsonl --json --per-class");
     BOOST_TEST(json_number(scores, "R@50") == 100);

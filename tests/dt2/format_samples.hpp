@@ -14,7 +14,7 @@
 namespace lt::test {
 
 /// Files by name; the first holds the annotations.
-using sample = std::vector<std::pair<std::string, std::string>>;
+using sample_files = std::vector<std::pair<std::string, std::string>>;
 
 inline const std::string sample_graph = "7: person 10 20 110 220, bike 50 120 250 320; 0 ride 1\n";
 
@@ -27,7 +27,7 @@ inline const std::string sample_coco_lists =
 inline const std::string sample_image_data =
     R"([{"image_id": 7, "width": 512, "height": 400, "url": "https://example.org/VG_100K_2/7.jpg"}])";
 
-inline const std::map<std::string, sample> format_samples{
+inline const std::map<std::string, sample_files> format_samples{
     {"vrd",
      {{"annotations_test.json", R"({"7": [{"predicate": 1, "subject": {"category": 1, "bbox": [20, 220, 10, 110]}, )"
                                 R"("object": {"category": 0, "bbox": [120, 320, 50, 250]}}]})"},

@@ -62,7 +62,7 @@ BOOST_AUTO_TEST_CASE(values_may_straddle_the_stream_buffer) {
   const std::string second = replaced(text.substr(1), "\"7\"", "\"8\"");
   for (std::size_t shift = 0; shift < text.size(); shift += shift < 12 || shift > text.size() - 45 ? 1 : 40) {
     const std::string first = text.substr(0, text.size() - 1) + ",";
-    const fs::path file = put("g.json", first + std::string((1U << 18) - first.size() - shift, ' ') + second);
+    const fs::path file = put("g.json", fmt::format("{:{}}{}", first, (1U << 18) - shift, second));
     BOOST_TEST(graphs(file) == sample_graph + "8" + sample_graph.substr(1));
   }
   const fs::path file =

@@ -4,6 +4,7 @@
 #include <boost/math/distributions/beta.hpp>
 #include <boost/test/unit_test.hpp>
 #include <map>
+#include <set>
 
 #include "lt/core/random.hpp"
 

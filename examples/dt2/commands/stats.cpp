@@ -8,8 +8,9 @@
 #include <map>
 #include <numeric>
 #include <tuple>
-#include <unordered_set>
+#include <utility>
 
+#include "dt2/formats/image_ids.hpp"
 #include "dt2/io/image_check.hpp"
 #include "dt2/io/json.hpp"
 #include "lt/backend/host/threads.hpp"
@@ -104,7 +105,8 @@ void note_image_problems(const image_problems& images, split_summary& summary) {
   summary.found.note("wrong_image_sizes", std::ssize(images.wrong_size), [&] { return images.wrong_size.front(); });
 }
 
-void compare_with_training(const dataset& data, const split_summary& train, split_summary& summary) {
+void compare_with_training(const dataset& data, const split_summary& train, const image_ids& trained_on,
+                           split_summary& summary) {
   const auto note_unseen = [&](std::string_view key, const long_tail& tail) {
     summary.found.note(key, 0, [] { return ""; });
     for (lt::label_t c = 0; c < tail.names.size(); ++c) {
@@ -114,8 +116,6 @@ void compare_with_training(const dataset& data, const split_summary& train, spli
   };
   note_unseen("entity_classes_not_in_training", long_tails(data)[0]);
   note_unseen("predicates_not_in_training", long_tails(data)[1]);
-  std::unordered_set<std::string_view> trained_on;
-  for (const scene& image : train.split->scenes) trained_on.insert(image.id);
   for (const scene& image : summary.split->scenes) {
     summary.found.note("images_also_in_training", &summary != &train && trained_on.contains(image.id),
                        [&] { return summary.split->place(image); });
@@ -240,8 +240,10 @@ void run_stats(const stats_options& options, std::ostream& out) {
   });
   for (lt::index_t i = 0; i < count; ++i) note_image_problems(images[i], summaries[i]);
   if (const data_split* train = data.find("train")) {
-    for (split_summary& summary : summaries)
-      compare_with_training(data, summaries[train - data.splits.data()], summary);
+    const image_ids trained_on(*train);
+    for (split_summary& summary : summaries) {
+      compare_with_training(data, summaries[train - data.splits.data()], trained_on, summary);
+    }
   }
   (options.json ? print_stats_json : print_stats_text)(out, data, summaries);
 }

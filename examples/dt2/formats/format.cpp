@@ -18,7 +18,7 @@ namespace {
 
 /// Within a data set's folder, the folder that a file is in may name its split.
 std::string split_name_in(const data_reading& reading, const fs::path& file) {
-  const std::string name = split_name_of(file);
+  std::string name = split_name_of(file);
   if (name != "all" || reading.lone || file.filename() != "_annotations.coco.json") return name;
   return split_name_of(fs::canonical(file.parent_path()));
 }

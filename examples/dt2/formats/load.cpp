@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
-#include <unordered_set>
 
 #include "dt2/formats/format.hpp"
+#include "dt2/formats/image_ids.hpp"
 #include "dt2/io/json.hpp"
 #include "dt2/io/progress.hpp"
 
@@ -103,10 +103,8 @@ void read_lone_file(data_reading& reading) {
 void require_distinct_images(const data_split& split) {
   if (split.scenes.empty()) reject(split.source.string(), "holds no images");
   if (split.scenes.front().line > 0) return;  // A scene file's reader has seen to it.
-  std::unordered_set<std::string_view> ids(split.scenes.size());
-  for (const scene& image : split.scenes) {
-    if (!ids.insert(image.id).second) reject(split.source.string(), "image ", json_quote(image.id), " is listed twice");
-  }
+  if (const auto id = image_ids(split).repeated())
+    reject(split.source.string(), "image ", json_quote(*id), " is listed twice");
 }
 
 void warn_of_repairs(const data_split& split) {

@@ -96,7 +96,8 @@ inline std::array<double, 4> four_numbers(value v, std::string_view what) {
   std::array<double, 4> numbers{};
   std::size_t count = 0;
   for (const value item : expect<simdjson::dom::array>(v, what, kind)) {
-    if (count == 4 || item.get(numbers[count++]) != simdjson::SUCCESS) fail_kind(v, what, kind);
+    if (count == 4 || item.get(numbers[count]) != simdjson::SUCCESS) fail_kind(v, what, kind);
+    ++count;
   }
   if (count != 4) fail_kind(v, what, kind);
   return numbers;

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <numeric>
 #include <optional>
-#include <set>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -22,14 +23,20 @@ class training_statistics {
   void add(const graph& g) {
     for (const relation& r : g.relations) {
       if (r.predicate < 0) continue;
-      seen_.insert(triplet(g, r));
+      const std::array<label_t, 3> labels = triplet(g, r);
+      std::vector<label_t>& objects = objects_[key_of(labels)];
+      const auto place = std::ranges::lower_bound(objects, labels[2]);
+      if (place == objects.end() || *place != labels[2]) objects.insert(place, labels[2]);
       if (r.predicate >= std::ssize(counts_)) counts_.resize(r.predicate + 1);
       ++counts_[r.predicate];
     }
   }
 
   index_t count(label_t predicate) const { return predicate < std::ssize(counts_) ? counts_.at(predicate) : 0; }
-  bool has(const std::array<label_t, 3>& labels) const { return seen_.contains(labels); }
+  bool has(const std::array<label_t, 3>& labels) const {
+    const auto found = objects_.find(key_of(labels));
+    return found != objects_.end() && std::ranges::binary_search(found->second, labels[2]);
+  }
 
   /// The first `predicates` predicates, commonest first, and equally common ones by their number.
   std::vector<label_t> by_count(label_t predicates) const {
@@ -50,8 +57,13 @@ class training_statistics {
   }
 
  private:
+  static std::uint64_t key_of(const std::array<label_t, 3>& labels) {
+    return std::uint64_t{static_cast<std::uint32_t>(labels[0])} << 32 | static_cast<std::uint32_t>(labels[1]);
+  }
+
   std::vector<index_t> counts_;
-  std::set<std::array<label_t, 3>> seen_;
+  /// The sorted objects of each subject and predicate, which stay in the cache where a node for each triplet would not.
+  std::unordered_map<std::uint64_t, std::vector<label_t>> objects_;
 };
 
 /// Scores one image at a time, in memory that does not grow with their number. An image of n predicted and t true
