@@ -8,6 +8,7 @@ namespace lt::test::signals_suite {
 
 namespace onnx = dt2::onnx;
 using namespace dt2::signals;
+using dt2::signals::matrix;
 
 const std::string minilm = "Xenova/all-MiniLM-L6-v2";
 
