@@ -94,7 +94,7 @@ scene::graph dt2_model::predict(const frame_view& frame, std::span<const scene::
   check_entities(entities);
   require(request.task != dt2_task::sgcls || needs_pixels(), "dt2_model: SGCls needs a model with a backbone");
   const dt2::scene input{.width = frame.width, .height = frame.height, .graph = {{entities.begin(), entities.end()}}};
-  const scene::rgb_image image = needs_pixels() ? rgb_pixels(frame) : scene::rgb_image{};
+  scene::rgb_image image = needs_pixels() ? rgb_pixels(frame) : scene::rgb_image{};
   const scene::entity_inputs inputs{[&](index_t) { return image; }};
 
   const std::scoped_lock lock(state_->busy);

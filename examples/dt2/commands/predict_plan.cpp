@@ -55,7 +55,7 @@ prediction_plan::prediction_plan(const predict_options& options)
 
   if (how.task == task::sgcls) return;
   const auto unknown = [&](lt::label_t label) { return label >= config.classes; };
-  const auto fate = how.task == task::sgdet && config.has_encoder() ? "are classified" : "count as an unknown class";
+  const char* fate = how.task == task::sgdet && config.has_encoder() ? "are classified" : "count as an unknown class";
   if (const auto count = count_entities(split, [&](const auto& e) { return unknown(e.label); }); count > 0) {
     warn(fmt::format("{} entities have a label that training never saw, and {}", count, fate));
   }

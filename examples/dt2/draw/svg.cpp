@@ -204,9 +204,11 @@ struct edge_pill {
 svg_part graph_panel(const drawing& part) {
   std::vector<caption> names;
   std::vector<xy> sizes;
+  sizes.reserve(part.nodes.size());
   for (const drawn_node& node : part.nodes) sizes.push_back({names.emplace_back(node.name, 14).width + 22, 32});
   std::vector<edge_pill> pills;
   std::vector<layout_edge> links;
+  links.reserve(part.edges.size());
   for (const drawn_edge& edge : part.edges) {
     links.push_back({edge.subject, edge.object, pills.emplace_back(edge.predicate, edge.mark, edge.score).size()});
   }

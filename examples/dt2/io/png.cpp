@@ -103,7 +103,7 @@ class png_decoder {
 
 rgb_image decode_png(std::FILE* file, const fs::path& path, decode what) {
   const orientation turn = png_orientation(file, path);
-  std::rewind(file);
+  if (std::fseek(file, 0, SEEK_SET) != 0) reject(path.string(), "cannot return to its start");
   return png_decoder(file, path).read(turn, what);
 }
 
