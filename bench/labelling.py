@@ -63,7 +63,9 @@ def scores(answers: list[tuple[str, str]]) -> tuple[float, float]:
 
 
 def show(name: str, runs: list[tuple[float, ...]]) -> None:
-    print(f"{name:<12}", *(f"{fmean(c):5.1f} ({min(c):.1f} to {max(c):.1f})" for c in zip(*runs, strict=True)), sep="  ")
+    print(
+        f"{name:<12}", *(f"{fmean(c):5.1f} ({min(c):.1f} to {max(c):.1f})" for c in zip(*runs, strict=True)), sep="  "
+    )
 
 
 @dataclass(frozen=True)

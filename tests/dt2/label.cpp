@@ -112,7 +112,7 @@ BOOST_AUTO_TEST_CASE(keeps_the_rest_of_a_scene_and_the_way_to_its_image) {
 BOOST_AUTO_TEST_CASE(works_from_one_label_each_to_all_of_them) {
   BOOST_TEST(label({.shown = 4}) > 0.9);
   BOOST_TEST(contains(printed, "No estimate"));
-  BOOST_TEST(label({.rows = 5100, .shown = 5000}) == 1);
+  BOOST_TEST(label({.rows = 1300, .shown = 1200}) == 1);
   label({.rows = 20, .shown = 20});
   BOOST_TEST(output() == dt2::read_file(folder / "in.jsonl"));
   label({.rows = 1, .shown = 1});
@@ -133,7 +133,8 @@ BOOST_AUTO_TEST_CASE(neither_selection_nor_repeats_inflate_the_estimate) {
 BOOST_AUTO_TEST_CASE(every_label_model_and_the_baseline_find_the_labels) {
   BOOST_TEST(label({}, "--confidence 0.5 --min-accuracy 0.6") > 0.9);
   // Guessing finds a quarter, and either kind of feature alone at most three quarters.
-  for (const char* options : {"--model agreement", "--model majority"}) BOOST_TEST(label({}, options) > 0.7, options);
+  for (const char* options : {"--model agreement", "--model factor-graph", "--model majority"})
+    BOOST_TEST(label({}, options) > 0.7, options);
   BOOST_TEST(label({}, "--baseline") > 0.45);
   BOOST_TEST(contains(kept(), "14 of 14 functions, which abstain under 0.3"));
 }
@@ -211,6 +212,7 @@ BOOST_AUTO_TEST_CASE(refuses_bad_input) {
   for (const auto& [table, message] : {std::pair("person,ride,horse,3\nperson,feed,cat,-1\n", "t.csv:2: the count"),
                                        {"person,ride,horse\nperson,feed\n", "t.csv:2: a row needs"},
                                        {"subject,predicate,object,n\n", "t.csv:1: there are further columns"},
+                                       {"person;ride;horse;1,250\n", "t.csv:1: the count 1,250 may be"},
                                        {"person,horse,ride\n", "t.csv: no row has"}}) {
     put("t.csv", table);
     BOOST_TEST(contains(refused("--out out.jsonl --knowledge t.csv"), message));

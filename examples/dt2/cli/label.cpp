@@ -30,7 +30,10 @@ void add_label(CLI::App& app) {
   using labelling::model_kind;
   labelling::labeller_options& labeller = options.labeller;
   add_choice(command, "--model", labeller.model,
-             {{"pooled", model_kind::pooled}, {"agreement", model_kind::agreement}, {"majority", model_kind::majority}},
+             {{"pooled", model_kind::pooled},
+              {"agreement", model_kind::agreement},
+              {"factor-graph", model_kind::factor_graph},
+              {"majority", model_kind::majority}},
              "The label model")
       ->excludes(baseline);
   further("--balance", labeller.balance, "From 0 for the best accuracy to 1 for the best mean per class")

@@ -182,7 +182,7 @@ void run_label(const label_options& options, std::ostream& out) {
 
   labelling::labeller_options settings = options.labeller;
   if (options.baseline) {
-    settings = {.model = labelling::model_kind::agreement,
+    settings = {.model = labelling::model_kind::majority,
                 .confidence = 0.3,
                 .balance = 1,
                 .select = false,

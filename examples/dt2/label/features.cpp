@@ -74,10 +74,20 @@ feature_set one_hot(const pair_table& pairs, role end) {
 
 }  // namespace
 
+void centre_rows(table_of_floats& table) {
+  for (index_t row = 0; row < table.rows(); ++row) {
+    const auto values = table[row];
+    const float mean = std::reduce(values.begin(), values.end()) / static_cast<float>(table.cols);
+    for (float& value : values) value -= mean;
+  }
+}
+
 feature_set looked_up(table_of_floats values, std::function<index_t(index_t)> index) {
   return [table = std::make_shared<const table_of_floats>(std::move(values)), index = std::move(index)](row_span rows) {
     table_of_floats x(std::ssize(rows), table->cols);
-    for (index_t i = 0; i < std::ssize(rows); ++i) std::ranges::copy((*table)[index(rows[i])], x[i].begin());
+    for (index_t i = 0; i < std::ssize(rows); ++i) {
+      if (const index_t at = index(rows[i]); at >= 0) std::ranges::copy((*table)[at], x[i].begin());
+    }
     return x;
   };
 }
@@ -110,7 +120,11 @@ feature_set normalised(const pair_table& pairs, feature_set features) {
 
 feature_set spatial_ratios(const pair_table& pairs) {
   // The thesis divides by the object's size where the DT2 paper divides by the subject's.
-  return geometry_of(pairs, lt::scene::geometry_kind::paper, role::object, role::subject);
+  return [ratios = geometry_of(pairs, lt::scene::geometry_kind::paper, role::object, role::subject)](row_span rows) {
+    table_of_floats x = ratios(rows);
+    for (float& ratio : x.values) ratio = std::min(ratio, 1e12F);  // Areas can differ by more than a learner takes.
+    return x;
+  };
 }
 
 feature_set bounded_geometry(const pair_table& pairs) {

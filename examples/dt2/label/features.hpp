@@ -23,11 +23,14 @@ struct table_of_floats {
   lt::matrix_view<const float> view() const { return {values.data(), rows(), cols}; }
 };
 
+/// Takes each row's mean off it.
+void centre_rows(table_of_floats& table);
+
 /// One kind of feature. It is computed for the rows that are asked for, from any thread, so memory does not grow with
 /// the input. It refers to the `pair_table` that it was made from.
 using feature_set = std::function<table_of_floats(row_span rows)>;
 
-/// For each row, the row of `values` that `index` names.
+/// For each row, the row of `values` that `index` names, or zeros for -1.
 feature_set looked_up(table_of_floats values, std::function<index_t(index_t row)> index);
 
 /// The features side by side.

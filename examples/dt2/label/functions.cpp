@@ -88,11 +88,7 @@ candidate no_repeats(const pair_table& pairs) {
 }
 
 candidate from_scores(std::string name, table_of_floats scores, std::function<index_t(index_t)> index, double trust) {
-  for (index_t row = 0; row < scores.rows(); ++row) {
-    const auto values = scores[row];
-    const float mean = std::reduce(values.begin(), values.end()) / static_cast<float>(scores.cols);
-    for (float& value : values) value -= mean;
-  }
+  centre_rows(scores);
   const double variance = scores.rows() > 0 ? lt::weak::total_variance(scores.view()) : 0;
   const double scale = variance > 1e-12 ? std::sqrt(static_cast<double>(scores.cols) / variance) : 1;
   for (float& value : scores.values) value *= static_cast<float>(scale);

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "dt2/formats/csv.hpp"
+#include "dt2/io/progress.hpp"
 
 namespace dt2::labelling {
 namespace {
@@ -34,6 +35,18 @@ std::optional<triplet_columns> read_headings(const csv_reader& row) {
   return triplet_columns{*subject, *predicate, *object, count};
 }
 
+double read_triplet_count(const csv_reader& row, std::size_t column) {
+  const double count = row.number(column, "the count");
+  if (count < 0 || count > 1e15) reject(row.place(), "the count must be from 0 to 1e15, not ", count);
+  const std::string_view text = row[column];
+  const std::size_t mark = text.find_first_of(".,");
+  if (count >= 1 && mark <= 3 && text.size() == mark + 4 && text.find_first_of("eE") == std::string_view::npos) {
+    reject(row.place(), "the count ", text,
+           " may be a fraction or thousands; write it without the mark, or add a decimal");
+  }
+  return count;
+}
+
 /// "Sit_on" and "sit on" are the same.
 std::string as_key(std::string name) {
   std::ranges::replace(name, '_', ' ');
@@ -60,6 +73,8 @@ triplet_counts read_triplets(const pair_table& pairs, const fs::path& path, cons
     return found;
   };
   triplet_counts counts;
+  index_t unused = 0;
+  index_t first_unused = 0;
   std::optional<triplet_columns> columns;
   for (csv_reader row(path); row.next();) {
     if (!columns) {
@@ -73,9 +88,9 @@ triplet_counts read_triplets(const pair_table& pairs, const fs::path& path, cons
       reject(row.place(), "a row needs a subject, a predicate and an object");
     }
     if (!columns->count && row.fields().size() > 3) reject(row.place(), "this row has a count, but the first has none");
-    const double count = columns->count ? row.number(*columns->count, "the count") : 1;
-    if (count < 0 || count > 1e15) reject(row.place(), "the count must be from 0 to 1e15, not ", count);
+    const double count = columns->count ? read_triplet_count(row, *columns->count) : 1;
     auto [at, last] = predicates.equal_range(as_key(std::string(row[columns->predicate])));
+    if (at == last && unused++ == 0) first_unused = row.line();
     for (; at != last && count > 0; ++at) {
       for (const label_t subject : matches(row[columns->subject])) {
         for (const label_t object : matches(row[columns->object])) {
@@ -83,6 +98,10 @@ triplet_counts read_triplets(const pair_table& pairs, const fs::path& path, cons
         }
       }
     }
+  }
+  if (unused > 0 && !counts.empty()) {
+    warn(path.string() + ": rows whose predicate has no given label are left out: " + std::to_string(unused) +
+         ", first on line " + std::to_string(first_unused));
   }
   return counts;
 }

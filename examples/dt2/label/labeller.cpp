@@ -1,6 +1,8 @@
 #include "dt2/label/labeller.hpp"
 
 #include "dt2/label/pool.hpp"
+#include "lt/weak/factor_graph.hpp"
+#include "lt/weak/majority.hpp"
 #include "lt/weak/selection.hpp"
 
 namespace dt2::labelling {
@@ -22,6 +24,11 @@ std::vector<double> as_shares(std::vector<double> counts) {
 fitted_model fit_to_votes(model_kind kind, const vote_matrix& votes, std::span<const label_t> known,
                           const std::vector<double>& prior) {
   if (kind == model_kind::majority || votes.functions() == 0) return lt::weak::majority_vote;
+  if (kind == model_kind::factor_graph) {
+    return [model = lt::weak::factor_graph(votes, {.prior = prior})](const vote_matrix& asked) {
+      return model.predict(asked);
+    };
+  }
   return [model = lt::weak::label_model(votes, {.prior = prior, .known = known})](const vote_matrix& asked) {
     return model.predict(asked);
   };
@@ -84,6 +91,7 @@ labeller::labeller(const pair_table& pairs, std::span<const candidate> functions
   }
   if (options.model == model_kind::pooled) {
     std::vector<double> trust;
+    trust.reserve(kept_.size());
     for (const index_t j : kept_) trust.push_back(functions[j].trust);
     const pool pooled(votes.subset(kept_).confident(confidence_).gather(held_rows), std::span(known).first(held), trust,
                       counts);
@@ -95,12 +103,16 @@ labeller::labeller(const pair_table& pairs, std::span<const candidate> functions
     for (double& share : assumed) share = std::max(share, 1e-9);
     if (options.select && held > 1 && !kept_.empty()) {
       const auto model = [&](const vote_matrix& shown, std::span<const label_t> labels, const vote_matrix& asked) {
-        return fit_to_votes(options.model, shown, labels, assumed)(asked);
+        // The search fits hundreds of models, which is too many factor graphs.
+        const model_kind quick = options.model == model_kind::factor_graph ? model_kind::agreement : options.model;
+        return fit_to_votes(quick, shown, labels, assumed)(asked);
       };
-      const auto chosen = lt::weak::select(
-          votes.subset(kept_).gather(held_rows), std::span(known).first(held),
-          {.confidences = options.confidence ? std::vector{confidence_} : std::vector{0.0, 0.3}, .seed = options.seed},
-          model);
+      const auto chosen =
+          lt::weak::select(votes.subset(kept_).gather(held_rows), std::span(known).first(held),
+                           {.confidences = options.confidence ? std::vector{confidence_} : std::vector{0.0, 0.3},
+                            .max_subsets = 32,
+                            .seed = options.seed},
+                           model);
       kept_ = picked<index_t>(kept_, chosen.functions);
       confidence_ = chosen.confidence;
     }
@@ -131,7 +143,10 @@ validated_labeller train_and_validate(const pair_table& pairs, std::span<const c
   std::optional<labeller> trained;
   std::vector<std::vector<double>> credits(folds.size());
   lt::threads::for_tasks(std::ssize(folds) + 1, [&](index_t task) {
-    if (task == 0) return void(trained.emplace(pairs, functions, pairs.given, 4000, options));
+    if (task == 0) {
+      trained.emplace(pairs, functions, pairs.given, 4000, options);
+      return;
+    }
     const fold& split = folds[task - 1];
     const labeller blind(pairs, functions, split.training, 500, options);
     constexpr index_t block = 1024;

@@ -7,8 +7,9 @@
 namespace dt2::labelling {
 
 enum class model_kind {
-  pooled,     ///< See `pool`.
-  agreement,  ///< `lt::weak::label_model`.
+  pooled,        ///< See `pool`.
+  agreement,     ///< `lt::weak::label_model`.
+  factor_graph,  ///< The thesis's.
   majority,
 };
 

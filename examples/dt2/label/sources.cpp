@@ -57,7 +57,10 @@ class function_list {
       if (common.place[pair] >= 0) asked[common.place[pair]] = names_of(pair);
     }
     const auto index = [&pairs = pairs_, common](index_t row) { return common.place[pairs.class_pair_of[row]]; };
-    add({from_scores("language model", as_table(signals::language_scores(model, asked, phrases_)), index, 0.5)});
+    table_of_floats scores = as_table(signals::language_scores(model, asked, phrases_));
+    centre_rows(scores);
+    further_.of_pair.push_back(normalised(pairs_, looked_up(scores, index)));
+    add({from_scores("language model", std::move(scores), index, 0.5)});
   }
 
   /// Classes with like names count as alike, and a predicate is likelier between classes whose names are near its own.

@@ -11,6 +11,9 @@
 
 namespace lt::weak {
 
+/// Squared distances between larger features would overflow.
+inline constexpr float max_feature = 1e15F;
+
 /// What a learner learns from. It keeps no reference to them.
 struct examples {
   matrix_view<const float> features;
@@ -20,12 +23,12 @@ struct examples {
 
 inline namespace LT_TARGET {
 
-/// @throws lt::value_error if a value is infinite or not a number.
+/// @throws lt::value_error if a value is not a number within `max_feature` of 0.
 inline void require_finite_features(const char* operation, matrix_view<const float> features) {
   for (index_t row = 0; row < features.rows; ++row) {
     int faults = 0;
-    for (index_t j = 0; j < features.cols; ++j) faults += !math::is_finite(features[row][j]);
-    require(faults == 0, operation, ": row ", row, " has a feature that is not finite");
+    for (index_t j = 0; j < features.cols; ++j) faults += !(std::abs(features[row][j]) <= max_feature);
+    require(faults == 0, operation, ": row ", row, " has a feature that is not a number within ", max_feature, " of 0");
   }
 }
 
@@ -55,7 +58,7 @@ class learner {
 
   /// Rows x classes probabilities in row-major order, as `vote_matrix::add_probabilities` takes them. This is many
   /// times faster than a call for each row.
-  /// @throws lt::shape_error for another number of features than in training, lt::value_error if one is not finite.
+  /// @throws lt::shape_error for another number of features than in training, lt::value_error for a bad value.
   std::vector<float> predict(matrix_view<const float> features) const {
     require<shape_error>(features.cols == width_, "learner: it was trained on ", width_, " features, not ",
                          features.cols);

@@ -35,24 +35,36 @@ inline svm_solution solve_svm(matrix_view<const float> gram, std::span<const lab
   }
   const std::vector<float> signs = pull;
   std::vector<float> merits(n);
-  const auto best = [&] { return std::ranges::max_element(merits) - merits.begin(); };
+  const simd::team<float> team{n};
+  const auto best = [&](const auto& merit) {
+    const float most = row_max(team, [&](auto lane) {
+      const auto value = merit(lane);
+      lane.store(merits.data(), value);
+      return value;
+    });
+    return std::ranges::find(merits, most) - merits.begin();
+  };
   for (index_t iteration = 0; iteration < 1000 * n; ++iteration) {
-    for (index_t i = 0; i < n; ++i) merits[i] = weights[i] < lowest[i] + c ? pull[i] : -math::infinity<float>;
-    const index_t up = best();
+    const index_t up = best([&](auto lane) {
+      const auto can_rise = lane.load(weights.data()) < lane.load(lowest.data()) + c;
+      return math::select(can_rise, lane.load(pull.data()), -math::infinity<float>);
+    });
     const float top = merits[up];
-    const auto bend = [&](index_t i) { return std::max(2 - 2 * gram[up][i], 1e-6F); };
-    for (index_t i = 0; i < n; ++i) {
-      const float gap = top - pull[i];
-      merits[i] = weights[i] > lowest[i] && gap > tolerance ? gap * gap / bend(i) : 0;
-    }
-    const index_t down = best();
+    const auto bend = [&](auto alike) { return math::max(2.F - 2.F * alike, 1e-6F); };
+    const index_t down = best([&](auto lane) {
+      const auto can_fall = lane.load(weights.data()) > lane.load(lowest.data());
+      const auto gap = math::select(can_fall, top - lane.load(pull.data()), 0);
+      return math::select(gap > tolerance, gap * gap / bend(lane.load(gram[up])), 0);
+    });
     if (merits[down] == 0) break;
     const float room_up = lowest[up] + c - weights[up];
     const float room_down = weights[down] - lowest[down];
-    const float step = std::min({(top - pull[down]) / bend(down), room_up, room_down});
+    const float step = std::min({(top - pull[down]) / bend(gram[up][down]), room_up, room_down});
     weights[up] = step == room_up ? lowest[up] + c : weights[up] + step;
     weights[down] = step == room_down ? lowest[down] : weights[down] - step;
-    for (index_t i = 0; i < n; ++i) pull[i] -= step * (gram[up][i] - gram[down][i]);
+    team.each([&](auto lane) {
+      lane.store(pull.data(), lane.load(pull.data()) - step * (lane.load(gram[up]) - lane.load(gram[down])));
+    });
   }
   std::ranges::transform(signs, pull, pull.begin(), std::minus());
   return {std::move(weights), std::move(pull)};

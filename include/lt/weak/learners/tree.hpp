@@ -103,7 +103,7 @@ inline learner decision_tree(const examples& data, const tree_options& options =
       continue;
     }
     const auto goes_left = [&](index_t row) { return data.features[row][here.cut.feature] <= here.cut.below; };
-    const index_t left = std::partition(rows.begin(), rows.end(), goes_left) - rows.begin();
+    const index_t left = std::ranges::partition(rows, goes_left).begin() - rows.begin();
     here.left = std::ssize(nodes);
     nodes.insert(nodes.end(),
                  {{here.first, left, here.depth + 1}, {here.first + left, here.count - left, here.depth + 1}});
