@@ -112,7 +112,7 @@ BOOST_AUTO_TEST_CASE(resampling_weighs_pixels_by_a_triangle) {
   for (const int value : {0, 70, 140, 252}) row.pixels.insert(row.pixels.end(), 3, value);
   // Weights of 3, 3 and 1 sevenths; of two halves; and of three quarters and one.
   BOOST_TEST(int{dt2::resample(row, {2, 1}).pixels[0]} == 50);
-  BOOST_TEST(int{dt2::resample(row, {2, 1}, dt2::shrinking::sampled).pixels[3]} == 196);
+  BOOST_TEST(int{dt2::resample(row, {2, 1}, dt2::pixel_filter::sampled).pixels[3]} == 196);
   BOOST_TEST(int{dt2::resample(row, {8, 2}).pixels[15]} == 168);
 }
 

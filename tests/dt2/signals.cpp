@@ -1,13 +1,15 @@
 #include <algorithm>
 
+#include "dt2/io/resample.hpp"
 #include "dt2/signals/encoder.hpp"
-#include "dt2/signals/resize.hpp"
 #include "tiny_models.hpp"
 
 namespace lt::test::signals_suite {
 
 namespace onnx = dt2::onnx;
 using namespace dt2::signals;
+using dt2::pixel_filter;
+using dt2::square_crop;
 using dt2::signals::matrix;
 
 const std::string minilm = "Xenova/all-MiniLM-L6-v2";
@@ -49,7 +51,7 @@ BOOST_AUTO_TEST_CASE(a_session_describes_its_model_and_names_each_misuse) {
 
 BOOST_AUTO_TEST_CASE(regions_are_resized_to_pillows_very_bytes) {
   const dt2::rgb_image image = dt2::read_image(models / "scene.png");
-  for (const auto& [name, kind] : {std::pair{"bilinear", filter::bilinear}, {"bicubic", filter::bicubic}}) {
+  for (const auto& [name, kind] : {std::pair{"bilinear", pixel_filter::bilinear}, {"bicubic", pixel_filter::bicubic}}) {
     std::vector<float> values;
     for (const scene::box box : {scene::box{0, 0, 61, 47}, {10.5, 3.2, 19.1, 44}, {-8, 30, 90, 36}, {20, 20, 25, 24}}) {
       const dt2::rgb_image square = square_crop(image, box, {10, 200, 90}, {9, 7}, kind);
@@ -62,7 +64,7 @@ BOOST_AUTO_TEST_CASE(regions_are_resized_to_pillows_very_bytes) {
 BOOST_AUTO_TEST_CASE(any_box_in_a_plain_image_gives_that_colour) {
   const dt2::rgb_image image{60'000, 2, std::vector<std::uint8_t>(360'000, 77)};
   for (const scene::box box : {scene::box{-1e9, -1e9, 1e9, 1e9}, {5, 1, 5, 1}, {7e4, 9, 8e4, 12}, {-9, -9, -5, -5}}) {
-    BOOST_TEST(square_crop(image, box, {77, 77, 77}, {4, 4}, filter::bicubic).pixels ==
+    BOOST_TEST(square_crop(image, box, {77, 77, 77}, {4, 4}, pixel_filter::bicubic).pixels ==
                std::vector<std::uint8_t>(48, 77));
   }
 }

@@ -6,6 +6,7 @@
 
 #include "dt2/io/error.hpp"
 #include "dt2/io/npy.hpp"
+#include "dt2/io/outputs.hpp"
 #include "dt2/io/votes.hpp"
 #include "lt/weak.hpp"
 
@@ -42,10 +43,7 @@ lt::weak::soft_labels combined_votes(const combine_options& options, const lt::w
 }  // namespace
 
 void run_combine(const combine_options& options, std::ostream& out) {
-  for (const fs::path& input : {options.votes, options.known}) {
-    std::error_code absent;
-    if (fs::equivalent(input, options.out, absent)) reject(options.out.string(), "--out would overwrite an input");
-  }
+  protect_inputs({&options.out, 1}, std::array{options.votes, options.known});
   if (options.model == vote_model::majority && !options.prior.empty()) reject("--prior", "majority vote takes none");
   const lt::index_t classes = options.classes != 0 ? options.classes : std::ssize(options.prior);
   if (!options.prior.empty() && (std::ssize(options.prior) != classes || classes < 2)) {

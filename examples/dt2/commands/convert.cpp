@@ -7,7 +7,7 @@
 
 #include "dt2/commands/stats.hpp"
 #include "dt2/formats/reduce.hpp"
-#include "dt2/io/json.hpp"
+#include "dt2/io/outputs.hpp"
 
 namespace dt2 {
 namespace {
@@ -31,31 +31,6 @@ std::vector<fs::path> older_data_files(const convert_options& options) {
   return files;
 }
 
-void require_no_input(const std::vector<fs::path>& older, const convert_options& options, const dataset& data) {
-  std::vector<fs::path> inputs = data.splits.front().inputs;
-  inputs.insert(inputs.end(), {options.entity_aliases, options.predicate_aliases});
-  for (const fs::path& file : older) {
-    for (const fs::path& input : inputs) {
-      std::error_code absent;
-      if (fs::equivalent(file, input, absent)) reject(file.string(), "--out would overwrite an input");
-    }
-  }
-}
-
-/// Makes each scene's path start from `folder`.
-void move_image_paths(data_split& split, const fs::path& folder) {
-  const auto resolved = [](const fs::path& path) { return fs::weakly_canonical(fs::current_path() / path / "."); };
-  std::string way = resolved(split.image_root).lexically_relative(resolved(folder));
-  if (!way.ends_with('/')) way += '/';
-  if (way == "./") way.clear();
-  if (!is_utf8(way)) reject(split.image_root.string(), "a scene file cannot name a folder whose path is not UTF-8");
-  for (scene& image : split.scenes) {
-    const std::string_view path = image.path().substr(split.replaced);
-    image.file = path.starts_with('/') ? std::string(path) : way + std::string(path);
-    if (image.file == image.id) image.file.clear();
-  }
-}
-
 class_reduction reduction_of(const fs::path& aliases, std::size_t top) {
   return {aliases.empty() ? alias_list() : alias_list(aliases), top};
 }
@@ -67,7 +42,8 @@ void run_convert(const convert_options& options, std::ostream& out) {
   const class_reduction entities = reduction_of(options.entity_aliases, options.top_entities);
   const class_reduction predicates = reduction_of(options.predicate_aliases, options.top_predicates);
   dataset data = load_dataset(options.data);
-  require_no_input(older, options, data);
+  protect_inputs(older, data.splits.front().inputs);
+  protect_inputs(older, std::array{options.entity_aliases, options.predicate_aliases});
   if (entities.top + predicates.top + entities.aliases.entries().size() + predicates.aliases.entries().size() > 0) {
     reduce_classes(data, entities, predicates);
   }
@@ -76,9 +52,9 @@ void run_convert(const convert_options& options, std::ostream& out) {
   std::deque<scene_writer> writers;
   std::vector<fs::path> written{options.out / "vocabulary.json"};
   for (data_split& split : data.splits) {
-    move_image_paths(split, options.out);
-    scene_writer& writer =
-        writers.emplace_back(written.emplace_back(options.out / (split.name + ".jsonl")), data.names);
+    const fs::path& file = written.emplace_back(options.out / (split.name + ".jsonl"));
+    lead_to_images(split, file);
+    scene_writer& writer = writers.emplace_back(file, data.names);
     for (const scene& image : split.scenes) writer.write(image);
   }
   write_vocabulary(written.front(), data.names);

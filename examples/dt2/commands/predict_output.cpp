@@ -1,7 +1,6 @@
 #include "dt2/commands/predict_output.hpp"
 
 #include <fmt/format.h>
-#include <utf8proc.h>
 
 #include <algorithm>
 #include <set>
@@ -9,6 +8,8 @@
 #include "dt2/draw/drawing.hpp"
 #include "dt2/draw/markup.hpp"
 #include "dt2/io/image_check.hpp"
+#include "dt2/io/json.hpp"
+#include "dt2/io/outputs.hpp"
 #include "dt2/io/progress.hpp"
 #include "lt/backend/host/threads.hpp"
 
@@ -34,20 +35,6 @@ std::vector<std::string> drawing_stems(std::span<const scene> scenes) {
   return stems;
 }
 
-/// `folder` as a scene file at `out` would name it. A pipe has no place, and gets the whole path.
-fs::path folder_seen_from(const fs::path& out, const fs::path& folder) {
-  const fs::path whole = fs::absolute(folder.empty() ? "." : folder);
-  const bool stream = out.parent_path() == "/dev" || (fs::exists(out) && !fs::is_regular_file(out));
-  return stream ? fs::canonical(whole) : fs::relative(whole, fs::absolute(out).parent_path());
-}
-
-void require_utf8(const std::string& path) {
-  if (utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(path.data()), std::ssize(path), nullptr, 0, {}) <
-      0) {
-    reject(visible_text(path), "a scene file cannot hold this path, which is not UTF-8; rename it");
-  }
-}
-
 }  // namespace
 
 prediction_output::prediction_output(const predict_options& options, const data_split& split, const vocabulary& names,
@@ -65,29 +52,19 @@ prediction_output::prediction_output(const predict_options& options, const data_
   protect(std::move(inputs));
   if (drawn) return;
   if (photographs) {
-    image_folder_ = folder_seen_from(options.out, split.image_root);
-    for (const scene& image : split.scenes) require_utf8((image_folder_ / image.id).string());
-    if (image_folder_ == ".") image_folder_.clear();
+    image_folder_ = way_from(options.out, split.image_root);
+    for (const scene& image : split.scenes) {
+      if (!is_utf8(image.id)) reject(visible_text(image.id), "a scene file cannot hold this name, which is not UTF-8");
+    }
   }
   writer_.emplace(options.out, names);
 }
 
 void prediction_output::protect(std::vector<fs::path> inputs) const {
-  std::set<fs::path> replaced;
-  std::error_code absent;
-  const auto note = [&](const fs::path& file) {
-    if (fs::is_regular_file(file, absent)) replaced.insert(fs::canonical(file, absent));
-  };
-  note(options_->out);
-  for (std::size_t i = 0; i < stems_.size(); ++i) std::ranges::for_each(drawing_files(i), note);
-  replaced.erase(fs::path());
-  if (replaced.empty()) return;
+  std::vector outputs{options_->out};
+  for (std::size_t i = 0; i < stems_.size(); ++i) std::ranges::copy(drawing_files(i), std::back_inserter(outputs));
   for (const scene& image : split_->scenes) inputs.push_back(split_->image_path(image));
-  for (const fs::path& input : inputs) {
-    if (replaced.contains(fs::canonical(input, absent))) {
-      reject(input.string(), "the output would overwrite this input, or part of the data set");
-    }
-  }
+  protect_inputs(outputs, inputs);
 }
 
 std::vector<fs::path> prediction_output::drawing_files(std::size_t position) const {

@@ -23,7 +23,7 @@ struct letterbox {
       : canvas{size.width, size.height, std::vector<std::uint8_t>(std::size_t{3} * size.width * size.height, 114)} {
     const double scale = std::min(1.0 * size.width / image.width, 1.0 * size.height / image.height);
     const auto scaled = [&](int side) { return std::max(1, static_cast<int>(std::rint(side * scale))); };
-    const rgb_image inner = resample(image, {scaled(image.width), scaled(image.height)}, shrinking::sampled);
+    const rgb_image inner = resample(image, {scaled(image.width), scaled(image.height)}, pixel_filter::sampled);
     const int left = (size.width - inner.width) / 2;
     const int top = (size.height - inner.height) / 2;
     for (std::int64_t y = 0; y < inner.height; ++y) {

@@ -1,7 +1,5 @@
 // JPEG through the libjpeg interface, which, unlike TurboJPEG's, tells one kind of warning from another.
 
-#include <libexif/exif-data.h>
-
 #include <algorithm>
 #include <csetjmp>
 #include <cstdio>
@@ -14,6 +12,7 @@
 
 #include "dt2/io/codecs.hpp"
 #include "dt2/io/error.hpp"
+#include "dt2/io/orientation.hpp"
 
 namespace dt2 {
 namespace {
@@ -62,35 +61,18 @@ class jpeg_session {
   char message_[JMSG_LENGTH_MAX] = {};
 };
 
-/// From 1, upright, to 8.
-int exif_orientation(const jpeg_decompress_struct& info) {
+orientation exif_orientation(const jpeg_decompress_struct& info) {
   for (jpeg_saved_marker_ptr marker = info.marker_list; marker != nullptr; marker = marker->next) {
-    if (marker->data_length < 6 || std::memcmp(marker->data, "Exif\0", 6) != 0) continue;
-    const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(
-        exif_data_new_from_data(marker->data, marker->data_length), exif_data_unref);
-    const ExifEntry* entry = exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
-    if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < 2) continue;
-    const int orientation = exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
-    if (orientation >= 1 && orientation <= 8) return orientation;
+    const std::string_view block(reinterpret_cast<const char*>(marker->data), marker->data_length);
+    if (block.starts_with("Exif")) return orientation::from_exif(block);
   }
-  return 1;
+  return {};
 }
 
-bool mirrors_x(int orientation) { return orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7; }
-bool mirrors_y(int orientation) { return orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8; }
-
 /// Puts row `y` of the stored image, in RGB or CMYK, where it belongs in the upright one.
-void place_row(const std::uint8_t* row, std::int64_t y, const jpeg_decompress_struct& info, int orientation,
+void place_row(const std::uint8_t* row, std::int64_t y, const jpeg_decompress_struct& info, orientation turn,
                rgb_image& image) {
-  const bool mirror_x = mirrors_x(orientation);
-  const bool mirror_y = mirrors_y(orientation);
-  const std::int64_t width = image.width;
-  const std::int64_t right = mirror_x ? -1 : 1;
-  const std::int64_t down = mirror_y ? -width : width;
-  const std::int64_t origin = (mirror_x ? width - 1 : 0) + (mirror_y ? (image.height - 1) * width : 0);
-  const bool transposed = orientation >= 5;
-  const std::int64_t step = transposed ? down : right;
-  const std::int64_t start = origin + y * (transposed ? right : down);
+  const auto [start, step] = turn.of_row(y, image.width, image.height);
   const std::int64_t count = info.output_width;
   std::uint8_t* const pixels = image.pixels.data();
   if (info.output_components == 3) {
@@ -107,18 +89,20 @@ lt::scene::reduced_image read_jpeg(std::FILE* file, const fs::path& path, decode
                                    const lt::scene::reduction_limit& limit) {
   // libjpeg's fast Huffman decoder needs more bytes at hand than its own buffer usually holds.
   std::string bytes;
-  if (what == decode::pixels) read_more(file, path, std::min<std::uintmax_t>(fs::file_size(path), most_jpeg_bytes), bytes);
+  if (what == decode::pixels)
+    read_more(file, path, std::min<std::uintmax_t>(fs::file_size(path), most_jpeg_bytes), bytes);
   jpeg_session<jpeg_decompress_struct, input_error> decoder(path.string() + ": unreadable JPEG");
   jpeg_decompress_struct& info = decoder.info;
   decoder.guarded([&] {
     jpeg_create_decompress(&info);
-    bytes.empty() ? jpeg_stdio_src(&info, file) : jpeg_mem_src(&info, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    bytes.empty() ? jpeg_stdio_src(&info, file)
+                  : jpeg_mem_src(&info, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
     jpeg_save_markers(&info, JPEG_APP0 + 1, 0xFFFF);
     jpeg_read_header(&info, TRUE);
   });
-  const int orientation = exif_orientation(info);
+  const orientation turn = exif_orientation(info);
   rgb_image header = blank_image(info.image_width, info.image_height, path, decode::header);
-  if (orientation >= 5) std::swap(header.width, header.height);
+  if (turn.swaps_sides()) std::swap(header.width, header.height);
   auto result = lt::scene::unreduced(header);
   if (what == decode::header) return result;
 
@@ -127,11 +111,11 @@ lt::scene::reduced_image read_jpeg(std::FILE* file, const fs::path& path, decode
   info.scale_denom = result.reduction;
   rgb_image& image = result.image = blank_image(lt::divide_up(result.width, result.reduction),
                                                 lt::divide_up(result.height, result.reduction), path, what);
-  if (mirrors_x(orientation)) result.left = image.width * result.reduction - result.width;
-  if (mirrors_y(orientation)) result.top = image.height * result.reduction - result.height;
+  if (turn.mirrors_x()) result.left = image.width * result.reduction - result.width;
+  if (turn.mirrors_y()) result.top = image.height * result.reduction - result.height;
 
   info.out_color_space = info.num_components == 4 ? JCS_CMYK : JCS_RGB;
-  const bool in_place = orientation == 1 && info.out_color_space == JCS_RGB;
+  const bool in_place = turn.number == 1 && info.out_color_space == JCS_RGB;
   std::vector<std::uint8_t> scratch(std::size_t{4} * info.image_width);
   decoder.guarded([&] {
     jpeg_start_decompress(&info);
@@ -139,7 +123,7 @@ lt::scene::reduced_image read_jpeg(std::FILE* file, const fs::path& path, decode
       const std::int64_t y = info.output_scanline;
       JSAMPROW row = in_place ? &image.pixels[3 * y * image.width] : scratch.data();
       jpeg_read_scanlines(&info, &row, 1);
-      if (!in_place) place_row(row, y, info, orientation, image);
+      if (!in_place) place_row(row, y, info, turn, image);
     }
     jpeg_finish_decompress(&info);
   });

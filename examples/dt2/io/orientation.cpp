@@ -19,11 +19,9 @@ orientation orientation::from_exif(std::string_view block) {
 }
 
 orientation::row_place orientation::of_row(std::int64_t y, std::int64_t width, std::int64_t height) const {
-  const bool mirror_x = number == 2 || number == 3 || number == 6 || number == 7;
-  const bool mirror_y = number == 3 || number == 4 || number == 7 || number == 8;
-  const std::int64_t right = mirror_x ? -1 : 1;
-  const std::int64_t down = mirror_y ? -width : width;
-  const std::int64_t origin = (mirror_x ? width - 1 : 0) + (mirror_y ? (height - 1) * width : 0);
+  const std::int64_t right = mirrors_x() ? -1 : 1;
+  const std::int64_t down = mirrors_y() ? -width : width;
+  const std::int64_t origin = (mirrors_x() ? width - 1 : 0) + (mirrors_y() ? (height - 1) * width : 0);
   return swaps_sides() ? row_place{origin + y * right, down} : row_place{origin + y * down, right};
 }
 

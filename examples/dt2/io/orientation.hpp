@@ -13,6 +13,8 @@ struct orientation {
   static orientation from_exif(std::string_view block);
 
   bool swaps_sides() const { return number >= 5; }
+  bool mirrors_x() const { return number == 2 || number == 3 || number == 6 || number == 7; }
+  bool mirrors_y() const { return number == 3 || number == 4 || number == 7 || number == 8; }
 
   /// Where a stored row lies among the pixels of the upright image: its x-th is pixel `start + x * step`.
   struct row_place {

@@ -48,7 +48,7 @@ region_reader::region_reader(const std::string& model, const hub_options& option
     if (const auto number = given(config, "resample")) {
       const std::int64_t kind = json::integer(*number, "resample");
       if (kind != 2 && kind != 3) json::fail("resample must be 2 (bilinear) or 3 (bicubic), not ", kind);
-      filter_ = static_cast<filter>(kind);
+      filter_ = static_cast<pixel_filter>(kind);
     }
     const auto factor = given(config, "rescale_factor");
     double scale = factor ? json::number(*factor, "rescale_factor") : 1.0 / 255;

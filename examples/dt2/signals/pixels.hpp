@@ -1,7 +1,7 @@
 #pragma once
 
+#include "dt2/io/resample.hpp"
 #include "dt2/signals/onnx.hpp"
-#include "dt2/signals/resize.hpp"
 #include "dt2/signals/signals.hpp"
 
 namespace dt2::signals {
@@ -24,8 +24,8 @@ class region_reader {
  private:
   std::string digest_;
   image_size size_;
-  filter filter_ = filter::bicubic;
-  colour fill_{};
+  pixel_filter filter_ = pixel_filter::bicubic;
+  rgb_colour fill_{};
   std::array<std::array<float, 256>, 3> normalised_{};  ///< Each channel's value for each byte.
   fs::path decoded_path_;
   rgb_image decoded_;
