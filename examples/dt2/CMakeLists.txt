@@ -52,7 +52,8 @@ endif()
 # The program: the rest of every folder.
 
 enable_language(C)  # HDF5 is found through it.
-find_package(CLI11 2 REQUIRED)
+find_package(Boost 1.88 CONFIG REQUIRED)
+find_package(CLI11 2.7 REQUIRED)
 find_package(CURL 7.85 REQUIRED)
 find_package(GIF 5 REQUIRED)
 find_package(HighFive 3 REQUIRED)
@@ -77,7 +78,7 @@ foreach(source IN LISTS core)
 endforeach()
 target_link_libraries(dt2_core
   PUBLIC dt2_inference
-  PRIVATE CURL::libcurl GIF::GIF HighFive::HighFive JPEG::JPEG onnxruntime::onnxruntime PNG::PNG ZLIB::ZLIB
+  PRIVATE Boost::headers CURL::libcurl GIF::GIF HighFive::HighFive JPEG::JPEG onnxruntime::onnxruntime PNG::PNG ZLIB::ZLIB
     ${LT_EXIF_LIBRARY} ${LT_PCRE2_LIBRARY} ${LT_XXHASH_LIBRARY})
 
 add_library(dt2_cli OBJECT main.cpp ${cli})

@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "dt2/io/json.hpp"
+#include "dt2/io/outputs.hpp"
 #include "dt2/io/progress.hpp"
 #include "dt2/io/votes.hpp"
 
@@ -22,25 +23,7 @@ void protect_label_inputs(const label_options& options, const data_split& split)
   for (const auto* more : {&options.sources.votes, &options.sources.features, &options.sources.knowledge}) {
     inputs.insert(inputs.end(), more->begin(), more->end());
   }
-  for (const fs::path& input : inputs) {
-    std::error_code absent;
-    if (fs::is_regular_file(input) && fs::equivalent(input, options.out, absent)) {
-      reject(options.out.string(), "--out would overwrite an input, or a part of the data set");
-    }
-  }
-}
-
-/// Gives each image the path that leads to it from the folder of `out`.
-void lead_to_images(data_split& split, const fs::path& out) {
-  const auto real = [](const fs::path& folder) { return fs::weakly_canonical(fs::absolute(folder / ".")); };
-  const fs::path way = real(split.image_root).lexically_relative(real(out.parent_path()));
-  if (!is_utf8(way.string()))
-    reject(split.image_root.string(), "a scene file cannot name this folder: it is not UTF-8");
-  split.image_root = way == "." ? "" : way;
-  for (scene& image : split.scenes) {
-    const std::string path = split.image_path(image).generic_string();
-    image.file = path == image.id && image.file.empty() ? "" : path;
-  }
+  protect_inputs({&options.out, 1}, inputs);
 }
 
 /// Appends the shares that are at least a fiftieth of the largest, to four decimals and the largest first.
