@@ -231,8 +231,8 @@ void run_stats(const stats_options& options, std::ostream& out) {
   const auto count = std::ssize(data.splits);
   std::vector<split_summary> summaries(count);
   std::vector<image_problems> images(count);
-  lt::threads::for_tasks(2 * count, [&](lt::index_t task) {
-    if (const lt::index_t i = task / 2; task % 2 == 0) {
+  lt::threads::for_tasks(2 * count, [&](lt::index_t job) {
+    if (const lt::index_t i = job / 2; job % 2 == 0) {
       images[i] = check_images(data.splits[i]);
     } else {
       summaries[i] = summarise(data.splits[i], data.names);
