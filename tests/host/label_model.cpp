@@ -150,6 +150,15 @@ BOOST_AUTO_TEST_CASE(noisy_copies_do_not_outvote_the_rest) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(neither_of_two_camps_of_copies_is_taken_for_the_truth) {
+  election e(3000, election::shares(10), 5);
+  e.add_voter(0.25);
+  e.add_voter(0.5);
+  for (const double noise : {0.05, 0.3, 0.4}) e.add_copy(0, noise);
+  for (int copy = 0; copy < 4; ++copy) e.add_copy(1, 0.05);
+  BOOST_TEST(accuracy(e) > majority(e) - 0.015);
+}
+
 BOOST_AUTO_TEST_CASE(rules_gain_if_independent_and_do_not_collapse_otherwise) {
   for (const double first : {0.0, 0.9}) {
     election independent(4000, election::shares(4, first), 4);

@@ -64,7 +64,10 @@ class label_model {
     sample.for_rows(0, sample.rows(), [&](index_t row, std::span<const label_t> cast) {
       rows.add({who_.tokens_of(cast, found.data()), options.known.empty() ? abstain : options.known[chosen[row]], 1});
     });
-    model_ = detail::fitting(who_, rows, detail::dependence(who_, sample).weights(), std::move(prior)).result();
+    const detail::dependence copies(who_, sample);
+    model_ = copies.two_camps() && prior.empty() && options.known.empty()
+                 ? detail::equal_votes(who_)
+                 : detail::fitting(who_, rows, copies.weights(), std::move(prior)).result();
     nuance_ = detail::nuance(who_, model_, sample);
   }
 

@@ -3,6 +3,7 @@
 // Finds sources that copy each other, from how often each pair agrees.
 
 #include <bit>
+#include <set>
 #include <tuple>
 #include <vector>
 
@@ -122,7 +123,11 @@ class dependence {
     fit_skills();
     const std::vector<double> shares = share_out([&](const pair& p) { return copied(p); });
     for (std::size_t j = 0; j < voters_.size(); ++j) weights_[voters_[j]] = shares[j];
+    two_camps_ = find_two_camps();
   }
+
+  /// Whether the voters fall into two camps, with copies in each. Either camp could then be the one that is right.
+  bool two_camps() const { return two_camps_; }
 
   /// For each source, the power of its likelihood: 1 if it is independent, about 1/m among m close copies.
   const std::vector<double>& weights() const { return weights_; }
@@ -206,6 +211,20 @@ class dependence {
     return excess * excess > 9 * variance && residual(p) > 0.2 ? residual(p) : 0;
   }
 
+  /// Camps are what close pairs connect.
+  bool find_two_camps() const {
+    std::vector<std::int32_t> camp(voters_.size());
+    std::iota(camp.begin(), camp.end(), 0);
+    for (const pair& p : pairs_) {
+      if (p.correlation > 0.4 && camp[p.j] != camp[p.k]) std::ranges::replace(camp, +camp[p.j], +camp[p.k]);
+    }
+    std::set<std::int32_t> copying;
+    for (const pair& p : pairs_) {
+      if (camp[p.j] == camp[p.k] && copied(p) > 0) copying.insert(camp[p.j]);
+    }
+    return copying.size() == 2 && std::ranges::all_of(camp, [&](std::int32_t c) { return copying.contains(c); });
+  }
+
   /// Robust least squares. It starts by doubting the closest pairs, or a group of copies would pass for the truth, and
   /// stays near the fit without copies unless the other pairs speak against that.
   void fit_skills() {
@@ -257,6 +276,7 @@ class dependence {
   std::vector<pair> pairs_;
   std::vector<double> skills_;
   std::vector<double> weights_;
+  bool two_camps_ = false;
 };
 
 }  // namespace lt::weak::inline LT_TARGET::detail

@@ -9,6 +9,14 @@
 
 namespace lt::weak::inline LT_TARGET::detail {
 
+/// Majority vote, as sure as two independent voters would be.
+inline evidence equal_votes(const roster& who) {
+  evidence model(std::ssize(who.tokens), who.classes);
+  const double weight = 2 * vote_weight(usual_accuracy, who.classes) / static_cast<double>(who.sources.size());
+  for (index_t t = 0; t < std::ssize(who.tokens); ++t) model.set(model.table[t], who.tokens[t].label, weight);
+  return model;
+}
+
 class fitting {
  public:
   /// `prior` is empty or sums to 1. `powers` has the exponent of each source's likelihood.
