@@ -1,6 +1,7 @@
 find_package(benchmark CONFIG REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(Boost CONFIG REQUIRED)
+find_package(HighFive 3 REQUIRED)
 
 add_custom_target(benchmarks)
 file(GLOB programs CONFIGURE_DEPENDS *.cpp)
@@ -13,4 +14,5 @@ endforeach()
 foreach(name eval label loader scale)
   target_link_libraries(bench_${name} PRIVATE dt2_core)
 endforeach()
+target_link_libraries(bench_scale PRIVATE HighFive::HighFive)
 add_dependencies(benchmarks dt2)

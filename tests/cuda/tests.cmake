@@ -22,6 +22,7 @@ lt_add_tests(test_suite_emulated ${suite} ${cuda_only} cuda/faults.cpp)
 target_link_libraries(test_suite_emulated PRIVATE lt_emulator)
 set_target_properties(test_suite_emulated PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(test_suite_emulated PRIVATE -O1)
+set_target_properties(test_suite_host PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # clang-tidy reads its files here.
 add_test(NAME test_suite_emulated_reversed COMMAND test_suite_emulated --report_level=short --color_output=no)
 set_tests_properties(test_suite_emulated_reversed PROPERTIES ENVIRONMENT LT_EMULATOR_REVERSE=1)
 

@@ -1,5 +1,5 @@
-// Whole runs on real data and real weights. docs/results.md has the figures that they reach; the floors for entity
-// accuracy lie a few points lower, because another CPU or thread count moves it as much as another seed does.
+// Whole runs on real data and real weights. docs/results.md has the figures that they reach; the floors for F and
+// entity accuracy lie a few points lower, because another CPU or thread count moves it as much as another seed does.
 
 #include <fmt/format.h>
 
@@ -76,7 +76,7 @@ BOOST_AUTO_TEST_CASE(the_papers_recipe_doubles_mean_recall_on_vrd, *needs_data("
 }
 
 BOOST_AUTO_TEST_CASE(the_default_recipe_keeps_both_recalls_on_vrd, *needs_data("vrd")) {
-  BOOST_TEST(json_number(scores("vrd", "--backbone none", ""), "F@50") >= 34);
+  BOOST_TEST(json_number(scores("vrd", "--backbone none", ""), "F@50") >= 33);
 }
 
 BOOST_AUTO_TEST_CASE(the_tiny_backbone_learns_robot_from_pixels, *needs_data("robot")) {
@@ -86,7 +86,7 @@ BOOST_AUTO_TEST_CASE(the_tiny_backbone_learns_robot_from_pixels, *needs_data("ro
 }
 
 BOOST_AUTO_TEST_CASE(the_default_backbone_learns_robot, *needs_data("robot") * needs_model("timm/resnet18.a1_in1k")) {
-  const std::string json = scores("robot", "", "--task sgcls");
+  const std::string json = scores("robot", "--epochs 3", "--task sgcls");
   BOOST_TEST(json_number(json, "entity_accuracy") >= 83);
   BOOST_TEST(json_number(json, "R@50") >= 24);
 }

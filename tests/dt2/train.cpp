@@ -203,7 +203,7 @@ BOOST_AUTO_TEST_CASE(requests_that_cannot_be_met_name_their_cause) {
   };
   BOOST_TEST(spoilt([](auto& f) { f.metadata.clear(); }, "not a dt2 model"));
   BOOST_TEST(spoilt([](auto& f) { f.metadata["dt2_format"] = "99"; }, "format version 99"));
-  BOOST_TEST(spoilt([](auto& f) { f.tensors.erase("head.output.bias"); }, "head.output.bias is missing"));
+  BOOST_TEST(spoilt([](auto& f) { f.tensors.erase("head.hidden.bias"); }, "head.hidden.bias is missing"));
   BOOST_TEST(!fs::exists(folder / "out"));
 }
 

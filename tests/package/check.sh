@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: check.sh CMAKE CXX PREFIX_PATH [NVCC_FOR_FIND_PACKAGE [NVCC_FOR_FETCHCONTENT]]
+# usage: check.sh CMAKE CXX PREFIX_PATH [NVCC]
 # Builds and runs user/ outside the checkout: on an installed package, and through FetchContent with lt::native.
 set -euo pipefail
 cmake=$1 cxx=$2 prefixes=$3
@@ -38,7 +38,7 @@ cp -r "$root"/{CMakeLists.txt,LICENSE,cmake,include} lt
 git -C lt init --quiet --initial-branch=main
 git -C lt add .
 git -C lt -c user.name=lt -c user.email=lt@example.invalid commit --quiet --message=lt
-try FetchContent "${5:-}" -DLT_URL="file://$work/lt" -DLT_LINK=lt::native
+try FetchContent "" -DLT_URL="file://$work/lt" -DLT_LINK=lt::native
 
 # The package must need neither its source nor the place it was installed to.
 configure -S lt -B lt/build -DLT_BUILD_TRAINER=OFF -DLT_BUILD_TESTS=OFF

@@ -55,7 +55,8 @@ BOOST_AUTO_TEST_CASE(stage_one_is_the_same_resumed_on_streamed_crops_as_unbroken
   const auto resumed = run(run({}, 1), 2);
   crops.keep_all();
   const auto unbroken = run({}, 3);
-  for (const auto& [name, tensor] : unbroken.weights) BOOST_TEST((tensor.values == resumed.weights.at(name).values), name);
+  for (const auto& [name, tensor] : unbroken.weights)
+    BOOST_TEST((tensor.values == resumed.weights.at(name).values), name);
 }
 
 BOOST_AUTO_TEST_CASE(both_stages_learn_classes_from_pixels_and_predicates_from_classes) {

@@ -16,7 +16,7 @@ struct eval_options {
   bool per_class = false;
   bool json = false;
   lt::scene::bootstrap_options bootstrap{.resamples = 0};  ///< No intervals with 0 resamples.
-  eval_report_options report;  ///< None without a file.
+  eval_report_options report;                              ///< None without a file.
 };
 
 /// `dt2 eval`.

@@ -20,7 +20,8 @@ lt::scene::recall_scorer begin_evaluation(evaluation& result, const vocabulary& 
     for (const scene& image : train->scenes) training->add(image.graph);
     for (lt::label_t p = 0; p < predicates; ++p) result.training_rows.push_back(training->count(p));
   }
-  return lt::scene::recall_scorer(predicates, {.rules = result.protocol, .bootstrap = result.bootstrap}, std::move(training));
+  return lt::scene::recall_scorer(predicates, {.rules = result.protocol, .bootstrap = result.bootstrap},
+                                  std::move(training));
 }
 
 void end_evaluation(evaluation& result, const lt::scene::recall_scorer& scorer) {
@@ -29,7 +30,8 @@ void end_evaluation(evaluation& result, const lt::scene::recall_scorer& scorer) 
 }
 
 evaluation evaluate(const dataset& data, const fs::path& predictions, std::string_view split,
-                    lt::scene::protocol protocol, std::optional<lt::scene::bootstrap_options> bootstrap, const score_observer& observe) {
+                    lt::scene::protocol protocol, std::optional<lt::scene::bootstrap_options> bootstrap,
+                    const score_observer& observe) {
   const data_split& truth = data.choose(split, "test");
   const auto has_true_row = [](const scene& image) {
     return std::ranges::any_of(image.graph.relations, [](const auto& r) { return r.predicate >= 0; });

@@ -59,7 +59,8 @@ std::vector<std::string> mismatches(const evaluation& result) {
 std::vector<std::string> caveats(const evaluation& result) {
   std::vector<std::string> lines = mismatches(result);
   if (const auto absent = std::ranges::count(result.recall.true_rows, 0); absent > 0) {
-    lines.insert(lines.begin(), fmt::format("Predicates without a true relation in these images, which count 0 in mR: {}", absent));
+    lines.insert(lines.begin(),
+                 fmt::format("Predicates without a true relation in these images, which count 0 in mR: {}", absent));
   }
   return lines;
 }

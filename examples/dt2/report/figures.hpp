@@ -22,8 +22,8 @@ std::vector<figure> figures_of(const lt::scene::recall_at& at);
 
 /// The figures that have intervals.
 inline constexpr std::array bounded_figures{std::pair{"R", &lt::scene::recall_intervals::recall},
-                                     std::pair{"mR", &lt::scene::recall_intervals::mean_recall},
-                                     std::pair{"F", &lt::scene::recall_intervals::f}};
+                                            std::pair{"mR", &lt::scene::recall_intervals::mean_recall},
+                                            std::pair{"F", &lt::scene::recall_intervals::f}};
 
 /// Predicate `p`'s entry in `shares`; nothing if the scored images lack it.
 std::optional<double> class_share(const evaluation& result, const std::vector<double>& shares, std::size_t p);

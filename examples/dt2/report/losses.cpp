@@ -21,7 +21,8 @@ loss_curves read_losses(const fs::path& path) {
     const json::value root = parser.parse(text);
     const auto curve = [&](std::string_view key) {
       std::vector<double> losses;
-      for (const json::value loss : json::list(json::member(root, key), key)) losses.push_back(json::number(loss, "a loss"));
+      for (const json::value loss : json::list(json::member(root, key), key))
+        losses.push_back(json::number(loss, "a loss"));
       return losses;
     };
     return loss_curves{curve("stage_one"), curve("p_step"), curve("e_step")};

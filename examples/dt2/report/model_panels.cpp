@@ -21,7 +21,8 @@ struct named_curve {
 std::string loss_chart(std::string_view heading, const std::string& unit, std::vector<named_curve> curves) {
   constexpr std::size_t most_dots = 60;
   constexpr std::size_t most_points = 400;
-  std::erase_if(curves, [](const named_curve& c) { return std::ranges::none_of(c.losses, [](double x) { return x > 0; }); });
+  std::erase_if(curves,
+                [](const named_curve& c) { return std::ranges::none_of(c.losses, [](double x) { return x > 0; }); });
   if (curves.empty()) return "";
   double highest = 0;
   double longest = 0;
@@ -36,12 +37,14 @@ std::string loss_chart(std::string_view heading, const std::string& unit, std::v
     for (std::size_t i = 0; i < losses.size(); ++i) {
       if (i % (losses.size() / most_points + 1) != 0 && i + 1 < losses.size()) continue;
       points.push_back({static_cast<double>(i + 1), losses[i]});
-      if (losses.size() <= most_dots) plot.dot(points.back(), 2.5, kind, fmt::format("{} {}: {:.4g}", unit, i + 1, losses[i]));
+      if (losses.size() <= most_dots)
+        plot.dot(points.back(), 2.5, kind, fmt::format("{} {}: {:.4g}", unit, i + 1, losses[i]));
     }
     plot.line(points, kind);
     keys += key(kind, fmt::format("{}ends at {:.3g}", name, losses.back()));
   }
-  return part(fmt::format("{} &nbsp; {}", heading, keys), plot.svg(fmt::format("{}: the loss of each {}", heading, unit)));
+  return part(fmt::format("{} &nbsp; {}", heading, keys),
+              plot.svg(fmt::format("{}: the loss of each {}", heading, unit)));
 }
 
 }  // namespace
@@ -70,7 +73,8 @@ std::string balance_panel(const report_content& content) {
   std::vector<std::string> rows;
   for (const balance_point& point : content.sweep) {
     points.push_back(position(point));
-    rows.push_back(fmt::format("<td>{:.2f}</td><td>{}</td><td>{}</td>", point.balance, percent(point.recall), percent(point.mean_recall)));
+    rows.push_back(fmt::format("<td>{:.2f}</td><td>{}</td><td>{}</td>", point.balance, percent(point.recall),
+                               percent(point.mean_recall)));
   }
   const auto spanning = [&](std::string_view name, double xy::* coordinate) {
     const auto [low, high] = std::ranges::minmax(points, {}, coordinate);
@@ -86,12 +90,13 @@ std::string balance_panel(const report_content& content) {
   const std::string before = fmt::format("before {}", stage_two_name(*content.trained));
   plot.dot(points.front(), 6, "before", before);
   plot.dot(position(own), 6, "second", "this model");
-  const std::string keys = key("before", before + ", at balance 0") +
-                           key("second", fmt::format("this model, at {}", own.balance));
+  const std::string keys =
+      key("before", before + ", at balance 0") + key("second", fmt::format("this model, at {}", own.balance));
   plot.callout(points.back(), "balance 1");
   return panel("balance", "R against mR",
                "PredCls as the balance goes from 0 to 1. <code>predict --balance</code> picks any point without "
-               "retraining.<br>" + keys,
+               "retraining.<br>" +
+                   keys,
                plot.svg("Recall against mean recall over the balance") +
                    table("points", "<th>balance</th><th>R</th><th>mR</th>", rows, 0));
 }
@@ -100,7 +105,8 @@ std::string training_panel(const report_content& content) {
   const loss_curves& losses = content.losses;
   return panel("training", "Training", "The mean loss on the training batches. Stage 2 trains only the classifiers.",
                columns(loss_chart("Stage 1", "epoch", {{"", "after", losses.stage_one}}) +
-                       loss_chart("Stage 2", "round", {{"P-step ", "after", losses.p_step}, {"E-step ", "second", losses.e_step}})));
+                       loss_chart("Stage 2", "round",
+                                  {{"P-step ", "after", losses.p_step}, {"E-step ", "second", losses.e_step}})));
 }
 
 }  // namespace dt2::html
