@@ -9,7 +9,7 @@ namespace dt2 {
 
 /// Two of Pillow's filters, under the numbers that preprocessor_config.json uses too; and OpenCV's bilinear one, which
 /// takes only the four nearest pixels however much an image shrinks.
-enum class pixel_filter { bilinear = 2, bicubic = 3, sampled };
+enum class pixel_filter { bilinear = 2, bicubic = 3, sampled = 4 };
 
 using rgb_colour = std::array<std::uint8_t, 3>;
 

@@ -239,8 +239,8 @@ voter train_likeness(const pair_table& pairs, const std::shared_ptr<const kernel
                                                 {.c = 10, .iterations = 60, .tolerance = 1e-4});
   lt::matrix<float> by_landmark(weights.rows(), classes);
   lt::gemm(root.view(), weights.view(), by_landmark.view());
-  return [marks = std::move(marks), terms, by_landmark, bias = std::move(bias)](row_span rows) {
-    table_of_floats scores = marks.project(rows, terms, by_landmark, bias.data());
+  return [marks = std::move(marks), terms, by_landmark, offsets = std::move(bias)](row_span rows) {
+    table_of_floats scores = marks.project(rows, terms, by_landmark, offsets.data());
     lt::weak::to_probabilities(scores.view());
     return std::move(scores.values);
   };
