@@ -19,7 +19,10 @@ set_source_files_properties(${inference} PROPERTIES UNITY_GROUP inference)
 set_target_properties(dt2_inference PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP POSITION_INDEPENDENT_CODE ON
   CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
 if(lt_with_cuda)
-  target_sources(dt2_inference PRIVATE engine/cuda.cu)
+  target_sources(dt2_inference PRIVATE engine/cuda.cu engine/cuda/lazy_cublas.cpp)
+  set_source_files_properties(engine/cuda/lazy_cublas.cpp PROPERTIES
+    COMPILE_DEFINITIONS DT2_CUBLAS_LIBRARY="libcublasLt.so.${CUDAToolkit_VERSION_MAJOR}")
+  target_link_options(dt2_inference INTERFACE LINKER:--as-needed)
   target_link_libraries(dt2_inference PRIVATE lt::cuda)
   set_source_files_properties(engine/host.cpp PROPERTIES COMPILE_DEFINITIONS DT2_WITH_CUDA)
   if(TARGET lt::nccl)
