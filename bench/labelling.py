@@ -1,6 +1,6 @@
 """Reproduces the figures of docs/labelling.md. It needs only the standard library.
 
-python bench/labelling.py build/release/dt2 DATA accuracy [-- OPTIONS OF dt2 label]
+python bench/labelling.py build/native/bin/dt2 DATA accuracy [-- OPTIONS OF dt2 label]
 """
 
 import argparse
