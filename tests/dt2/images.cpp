@@ -101,7 +101,7 @@ BOOST_AUTO_TEST_CASE(missing_and_resized_images_are_named) {
 {"image":3,"file":"a","entities":[]}
 {"image":4,"file":"a","width":16,"height":32,"entities":[]})");
   const dt2::image_problems problems = dt2::check_images(dt2::load_dataset({file}).splits.at(0));
-  BOOST_TEST(problems.missing == std::vector{folder / "gone"});
+  BOOST_TEST((problems.missing == 1 && problems.first_missing == folder / "gone"));
   BOOST_TEST(problems.unreadable.empty());
   BOOST_REQUIRE(problems.wrong_size.size() == 1);
   BOOST_TEST(contains(problems.wrong_size[0], "s.jsonl:4: the recorded size is 16 x 32"));
@@ -112,7 +112,7 @@ BOOST_AUTO_TEST_CASE(robot_photographs_are_turned_upright, *needs_data("robot"))
   const dt2::dataset data = dt2::load_dataset({data_path("robot")});
   const dt2::data_split& split = data.choose("test", "");
   const dt2::image_problems problems = dt2::check_images(split);
-  BOOST_TEST(problems.missing.size() + problems.unreadable.size() + problems.wrong_size.size() == 0);
+  BOOST_TEST(problems.missing + problems.unreadable.size() + problems.wrong_size.size() == 0);
 
   // They are stored upside down, so hiding the EXIF block must reverse the grey pixels.
   std::string bytes = dt2::read_file(split.image_path(split.scenes.at(0)));
@@ -137,7 +137,7 @@ BOOST_AUTO_TEST_CASE(demo_scenes_are_long_tailed_and_complete) {
       BOOST_TEST((split.name == "test" || std::ranges::max(counts) >= 50 * std::ranges::min(counts)));
     }
     const dt2::image_problems problems = dt2::check_images(split);
-    BOOST_TEST(problems.missing.size() + problems.unreadable.size() + problems.wrong_size.size() == 0);
+    BOOST_TEST(problems.missing + problems.unreadable.size() + problems.wrong_size.size() == 0);
   }
 }
 

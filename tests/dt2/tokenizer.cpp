@@ -1,6 +1,6 @@
 #include "dt2/signals/tokenizer.hpp"
 
-#include "dt2/signals/unicode.hpp"
+#include "dt2/io/unicode.hpp"
 #include "tiny_models.hpp"
 
 namespace lt::test::tokenizer_suite {
@@ -31,11 +31,15 @@ BOOST_AUTO_TEST_CASE(byte_level_pieces_give_any_text_back) {
     std::string text = "<";
     for (std::uint64_t i = 0; i < 12; ++i) {
       const auto draw = philox({seed}, i);
-      text += dt2::signals::to_utf8(static_cast<std::int32_t>(draw[0] % (draw[1] % 2 == 0 ? 0x80 : 0xD800)));
+      text += dt2::unicode::to_utf8(static_cast<std::int32_t>(draw[0] % (draw[1] % 2 == 0 ? 0x80 : 0xD800)));
     }
     text += ">";
     BOOST_TEST(words.decode(words.encode(text)) == text);
   }
+}
+
+BOOST_AUTO_TEST_CASE(composing_spares_the_characters_that_nfc_excludes) {
+  BOOST_TEST(dt2::unicode::composed("e\u0301 \u0915\u093C") == "\u00E9 \u0915\u093C");
 }
 
 BOOST_AUTO_TEST_CASE(a_cut_text_keeps_its_special_tokens_and_bad_text_is_refused) {

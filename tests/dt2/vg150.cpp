@@ -36,6 +36,31 @@ BOOST_AUTO_TEST_CASE(other_types_and_shapes_read_alike) {
   BOOST_TEST(graphs(put_vg150(tables)) == "0:\n1: person 7 0 12 3, bike 9 9 11.5 11; 0 ride 1\n");
 }
 
+BOOST_AUTO_TEST_CASE(images_get_their_own_boxes_from_a_long_table_in_any_order) {
+  constexpr int images = 150;
+  constexpr int each = 1000;
+  hdf5_tables tables = sample_vg150();
+  for (auto& [name, table] : tables) table.values.clear();
+  const auto add = [&](const char* name, auto... values) { (tables[name].values.push_back(values), ...); };
+  const auto first_box = [](int image) { return image * 7 % images * each; };
+  for (int i = 0; i < images; ++i) {
+    add("split", 0);
+    add("img_to_first_box", first_box(i));
+    add("img_to_last_box", first_box(i) + each - 1);
+    for (const char* name : {"img_to_first_rel", "img_to_last_rel"}) add(name, -1);
+  }
+  for (int box = 0; box < images * each; ++box) {
+    add("labels", 1);
+    add("boxes_1024", box + 1, 1, 2, 2);
+  }
+  const auto scenes = dt2::load_dataset({put_vg150(tables)}).splits.at(0).scenes;
+  int right = 0;
+  for (int i = 0; i < images; ++i) {
+    for (int k = 0; k < each; ++k) right += scenes.at(i).graph.entities.at(k).bounds.x1 == first_box(i) + k;
+  }
+  BOOST_TEST(right == images * each);
+}
+
 BOOST_AUTO_TEST_CASE(validation_is_the_first_5000_training_images_with_relations) {
   const auto first_ids = [&](int images, int marked) {
     hdf5_tables tables = sample_vg150();

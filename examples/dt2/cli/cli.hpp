@@ -9,6 +9,7 @@
 #include "dt2/engine/engine.hpp"
 #include "dt2/io/dataset.hpp"
 #include "dt2/model/prediction.hpp"
+#include "dt2/parallel/launch.hpp"
 
 namespace dt2 {
 
@@ -31,6 +32,16 @@ std::pair<CLI::App&, Options&> add_command(CLI::App& app, const std::string& nam
   command->footer(examples_text("dt2 " + name, example))->callback([options, run] { run(*options, std::cout); });
   add_config(*command);
   return {*command, *options};
+}
+
+/// `Run`, shared among the processes that a launcher started.
+template <class Options, void (*Run)(const Options&, std::ostream&)>
+void together(const Options& given, std::ostream& out) {
+  run_together([&](const process_group& group) {
+    Options options = given;
+    options.engine.group = &group;
+    Run(options, out);
+  });
 }
 
 /// An option that takes one of a few words, each standing for a value.

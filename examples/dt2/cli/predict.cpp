@@ -1,26 +1,14 @@
 #include "dt2/commands/predict.hpp"
 #include "dt2/cli/cli.hpp"
-#include "dt2/parallel/launch.hpp"
 
 namespace dt2 {
-namespace {
-
-void run_predict_together(const predict_options& given, std::ostream& out) {
-  run_together([&](const process_group& group) {
-    predict_options options = given;
-    options.engine.group = &group;
-    run_predict(options, out);
-  });
-}
-
-}  // namespace
 
 void add_predict(CLI::App& app) {
   auto [command, options] = add_command(app, "predict", "Write the scene graphs that a trained model finds",
                                         "runs/vrd data/vrd --out predictions.jsonl\n"
                                         "runs/vrd photos --detector detr --out graphs.jsonl --draw graphs\n"
                                         "runs/vrd photo.jpg --detections boxes.jsonl --out graph.svg",
-                                        run_predict_together);
+                                        together<predict_options, run_predict>);
   command.add_option("RUN", options.run, "A run's folder, or its model.safetensors")->required();
   add_data(command, options.input, "INPUT");
   command.get_option("INPUT")->description("A photograph, a folder of them, or data in any known format");

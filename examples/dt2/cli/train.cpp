@@ -2,7 +2,6 @@
 #include "dt2/cli/cli.hpp"
 #include "dt2/commands/ablate.hpp"
 #include "dt2/commands/demo.hpp"
-#include "dt2/parallel/launch.hpp"
 
 namespace dt2 {
 
@@ -46,19 +45,11 @@ void add_training(CLI::App& command, train_options& options) {
       ->group("Settings that override the recipe");
 }
 
-void run_train_together(const train_options& given, std::ostream& out) {
-  run_together([&](const process_group& group) {
-    train_options options = given;
-    options.engine.group = &group;
-    run_train(options, out);
-  });
-}
-
 }  // namespace
 
 void add_train(CLI::App& app) {
-  auto [command, options] =
-      add_command(app, "train", "Train DT2-ACBS", "data/vrd --out runs/vrd --backbone none", run_train_together);
+  auto [command, options] = add_command(app, "train", "Train DT2-ACBS", "data/vrd --out runs/vrd --backbone none",
+                                        together<train_options, run_train>);
   command.add_option("--out", options.out, "The run's folder, for model.safetensors")->required();
   command.add_flag("--resume", options.resume, "Continue the run in --out if there is one, and otherwise begin it");
   command

@@ -45,10 +45,7 @@ prediction_plan::prediction_plan(const predict_options& options)
   const auto config = trained.config();
   read_input(options);
   how = {choose_task(options, split, config.has_encoder()), options.annotated_pairs, options.ranking};
-  if (options.features.empty() != (config.feature_width == 0)) {
-    reject(options.run.string(), "the model was trained ",
-           options.features.empty() ? "with --features, and needs them here too" : "without --features");
-  }
+  require_features_as_trained(options.features, trained.feature_width);
   read_boxes(options);
   if (config.backbone || !options.detector.empty()) require_images(split, "");
   if (!options.detector.empty()) add_detector(options.detector);

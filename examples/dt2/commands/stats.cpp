@@ -100,7 +100,7 @@ split_summary summarise(const data_split& split, const vocabulary& names) {
 }
 
 void note_image_problems(const image_problems& images, split_summary& summary) {
-  summary.found.note("missing_images", std::ssize(images.missing), [&] { return images.missing.front().string(); });
+  summary.found.note("missing_images", images.missing, [&] { return images.first_missing.string(); });
   summary.found.note("unreadable_images", std::ssize(images.unreadable), [&] { return images.unreadable.front(); });
   summary.found.note("wrong_image_sizes", std::ssize(images.wrong_size), [&] { return images.wrong_size.front(); });
 }

@@ -1,10 +1,9 @@
 #include "dt2/detect/class_names.hpp"
 
-#include <utf8proc.h>
-
 #include <charconv>
 
 #include "dt2/io/json.hpp"
+#include "dt2/io/unicode.hpp"
 #include "dt2/signals/model_file.hpp"
 
 namespace dt2 {
@@ -67,13 +66,12 @@ class literal_reader {
     const auto width = std::string_view("xuU").find(kind);
     if (width == std::string_view::npos) return {kind};
     const std::string digits(take(std::size_t{2} << width));
-    utf8proc_int32_t c = -1;
+    std::int32_t c = -1;
     const char* end = digits.data() + digits.size();
-    if (std::from_chars(digits.data(), end, c, 16).ptr != end || !utf8proc_codepoint_valid(c)) {
+    if (std::from_chars(digits.data(), end, c, 16).ptr != end || !unicode::is_character(c)) {
       json::fail("an escape stands for no character");
     }
-    utf8proc_uint8_t bytes[4];
-    return {bytes, bytes + utf8proc_encode_char(c, bytes)};
+    return unicode::to_utf8(c);
   }
 
   std::string_view rest_;

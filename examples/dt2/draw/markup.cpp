@@ -1,14 +1,12 @@
 #include "dt2/draw/markup.hpp"
 
-#include <utf8proc.h>
-
-#include <algorithm>
+#include "dt2/io/unicode.hpp"
 
 namespace dt2 {
 namespace {
 
-utf8proc_int32_t visible_character(utf8proc_int32_t c) {
-  constexpr utf8proc_int32_t replacement = 0xFFFD;
+std::int32_t visible_character(std::int32_t c) {
+  constexpr std::int32_t replacement = 0xFFFD;
   if (c < 0) return replacement;
   if (c < 0x20) return 0x2400 + c;
   if (c == 0x7F) return 0x2421;
@@ -22,13 +20,7 @@ utf8proc_int32_t visible_character(utf8proc_int32_t c) {
 
 std::string visible_text(std::string_view text) {
   std::string result;
-  while (!text.empty()) {
-    utf8proc_int32_t c = -1;
-    const auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &c);
-    utf8proc_uint8_t bytes[4];
-    result.append(bytes, bytes + utf8proc_encode_char(visible_character(c), bytes));
-    text.remove_prefix(std::max<utf8proc_ssize_t>(length, 1));
-  }
+  while (!text.empty()) result += unicode::to_utf8(visible_character(unicode::take_character(text)));
   return result;
 }
 

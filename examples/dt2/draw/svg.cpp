@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <utf8proc.h>
 
 #include <algorithm>
 #include <cmath>
@@ -8,6 +7,7 @@
 #include "dt2/draw/markup.hpp"
 #include "dt2/draw/style.hpp"
 #include "dt2/io/resample.hpp"
+#include "dt2/io/unicode.hpp"
 
 namespace dt2 {
 namespace {
@@ -25,15 +25,10 @@ struct caption {
 
   caption(std::string_view text, double font_size, double most_width = 220) : font(font_size) {
     const std::string visible = visible_text(text);
-    const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(visible.data());
-    std::ptrdiff_t used = 0;
-    while (used < std::ssize(visible) && width < most_width) {
-      utf8proc_int32_t c = 0;
-      used += utf8proc_iterate(bytes + used, std::ssize(visible) - used, &c);
-      width += font * ems(c);
-    }
-    markup = escape_markup(visible.substr(0, used));
-    if (used == std::ssize(visible)) return;
+    std::string_view rest = visible;
+    while (!rest.empty() && width < most_width) width += font * ems(unicode::take_character(rest));
+    markup = escape_markup(visible.substr(0, visible.size() - rest.size()));
+    if (rest.empty()) return;
     markup += "…";
     width += font;
   }
@@ -44,8 +39,8 @@ struct caption {
   }
 
  private:
-  static double ems(utf8proc_int32_t c) {
-    if (c >= 0x80) return std::min(0.72 * utf8proc_charwidth(c), 1.1);
+  static double ems(std::int32_t c) {
+    if (c >= 0x80) return std::min(0.72 * unicode::cells(c), 1.1);
     const auto among = [&](std::string_view set) { return set.find(static_cast<char>(c)) != std::string_view::npos; };
     if (among(" .,:;'!|()[]/\\-fijlrtI")) return 0.33;
     if (among("mwMW@%")) return 0.92;

@@ -56,7 +56,8 @@ void read_coco_results(data_reading& reading);
 numbered_names read_coco_categories(const fs::path& file);
 
 /// The entries of Visual Genome's image_data.json, as scenes without graphs whose `file` is in the published folders.
-std::vector<scene> read_image_data(const fs::path& file);
+/// Room is made for `expected` of them at once.
+std::vector<scene> read_image_data(const fs::path& file, std::size_t expected = 0);
 
 /// `place_images` for Visual Genome, which also puts an image's real size in place of a wrong one.
 void place_visual_genome_images(const data_reading& reading, data_split& split);

@@ -29,7 +29,7 @@ HighFive::File open_hdf5(const fs::path& path) {
 }
 
 template <class T>
-std::vector<T> hdf5_values(const HighFive::DataSet& table, std::size_t count) {
+std::vector<T> hdf5_values(const auto& table, std::size_t count) {
   std::vector<T> values(count);
   if (count > 0) table.read_raw(values.data());
   return values;
@@ -68,9 +68,12 @@ hdf5_file::hdf5_file(const fs::path& path) : state_(new state{open_hdf5(path), f
 
 hdf5_file::~hdf5_file() = default;
 
-std::vector<double> hdf5_file::numbers(const std::string& name, std::size_t columns,
-                                       std::optional<std::size_t> rows) const {
-  return state_->with_table(name, columns, rows, hdf5_values<double>);
+std::vector<double> hdf5_file::numbers(const std::string& name, std::size_t columns, std::size_t rows,
+                                       std::size_t first, std::size_t end) const {
+  return state_->with_table(name, columns, rows, [&](const HighFive::DataSet& table, std::size_t) {
+    if (first == end) return std::vector<double>();
+    return hdf5_values<double>(table.select({first, 0}, {end - first, columns}), (end - first) * columns);
+  });
 }
 
 std::vector<std::int32_t> hdf5_file::integers(const std::string& name, std::size_t columns,

@@ -19,12 +19,14 @@ class hdf5_file {
   hdf5_file& operator=(const hdf5_file&) = delete;
   ~hdf5_file();
 
-  /// A table of `columns` columns and, if given, `rows` rows, row by row. One column may be stored as a vector.
-  std::vector<double> numbers(const std::string& name, std::size_t columns, std::optional<std::size_t> rows = {}) const;
-
-  /// Likewise for whole numbers. One beyond 32 bits becomes the nearest within.
+  /// A table of `columns` columns of whole numbers and, if given, `rows` rows, row by row. One column may be stored as
+  /// a vector. A number beyond 32 bits becomes the nearest within.
   std::vector<std::int32_t> integers(const std::string& name, std::size_t columns,
                                      std::optional<std::size_t> rows = {}) const;
+
+  /// The rows from `first` up to `end` of such a table, which may hold fractions.
+  std::vector<double> numbers(const std::string& name, std::size_t columns, std::size_t rows, std::size_t first,
+                              std::size_t end) const;
 
  private:
   struct state;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "dt2/formats/format.hpp"
 #include "dt2/formats/hdf5.hpp"
@@ -46,11 +47,36 @@ class row_ranges {
   std::vector<std::int32_t> last_;
 };
 
+/// The largest table, read a block at a time. It is quickest for rows in ascending order.
+class box_window {
+ public:
+  box_window(const hdf5_file& file, std::size_t rows) : file_(&file), rows_(rows) { move_to(0); }
+
+  const double* operator[](std::size_t row) {
+    if (row < first_ || row >= first_ + block) move_to(row);
+    return &values_[4 * (row - first_)];
+  }
+
+ private:
+  static constexpr std::size_t block = 1 << 17;
+
+  void move_to(std::size_t row) {
+    first_ = row;
+    values_ = file_->numbers("boxes_1024", 4, rows_, first_, std::min(first_ + block, rows_));
+  }
+
+  const hdf5_file* file_;
+  std::size_t rows_;
+  std::size_t first_ = 0;
+  std::vector<double> values_;
+};
+
+/// `file` must outlive it.
 struct vg150_tables {
   explicit vg150_tables(const hdf5_file& file)
       : splits(file.integers("split", 1)),
         labels(file.integers("labels", 1)),
-        boxes(file.numbers("boxes_1024", 4, labels.size())),
+        boxes(file, labels.size()),
         predicates(file.integers("predicates", 1)),
         ends(file.integers("relationships", 2, predicates.size())),
         box_rows(file, "box", splits.size(), labels.size()),
@@ -58,7 +84,7 @@ struct vg150_tables {
 
   std::vector<std::int32_t> splits;
   std::vector<std::int32_t> labels;
-  std::vector<double> boxes;
+  box_window boxes;
   std::vector<std::int32_t> predicates;
   std::vector<std::int32_t> ends;
   row_ranges box_rows;
@@ -101,7 +127,7 @@ std::vector<scene> vg150_images(const fs::path& image_data, std::size_t rows, co
     for (std::size_t i = 0; i < rows; ++i) images[i] = {.id = std::to_string(i), .numeric_id = true};
     return images;
   }
-  std::vector<scene> images = read_image_data(image_data);
+  std::vector<scene> images = read_image_data(image_data, rows + 4);
   if (images.size() != rows) {
     // Their files are damaged, so the authors left them out.
     std::erase_if(images,
@@ -131,6 +157,14 @@ std::array<std::vector<std::size_t>, 3> vg150_splits(const vg150_tables& tables)
   return rows;
 }
 
+/// The positions in `rows`, in the order of those images' boxes.
+std::vector<std::size_t> by_first_box(const vg150_tables& tables, const std::vector<std::size_t>& rows) {
+  std::vector<std::size_t> order(rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return tables.box_rows.first(rows[i]); });
+  return order;
+}
+
 lt::scene::box decode_vg150_box(const double* stored, data_split& split, const scene& image) {
   const double x = std::trunc(stored[0] - stored[2] / 2) + 0.0;  // Adding 0 turns -0 into 0.
   const double y = std::trunc(stored[1] - stored[3] / 2) + 0.0;
@@ -148,7 +182,7 @@ lt::scene::box decode_vg150_box(const double* stored, data_split& split, const s
   return clipped;
 }
 
-void read_vg150_graph(const vg150_tables& tables, std::size_t row, const class_numbers& classes,
+void read_vg150_graph(vg150_tables& tables, std::size_t row, const class_numbers& classes,
                       const class_numbers& predicates, data_split& split, scene& image) {
   const std::int64_t first = tables.box_rows.first(row);
   const std::int64_t end = first + tables.box_rows.size(row);
@@ -156,7 +190,7 @@ void read_vg150_graph(const vg150_tables& tables, std::size_t row, const class_n
   image.graph.entities.reserve(end - first);
   for (std::int64_t b = first; b < end; ++b) {
     image.graph.entities.push_back(
-        {classes(tables.labels[b], "a label"), decode_vg150_box(&tables.boxes[4 * b], split, image)});
+        {classes(tables.labels[b], "a label"), decode_vg150_box(tables.boxes[b], split, image)});
   }
   image.graph.relations.reserve(tables.relation_rows.size(row));
   for (std::int64_t i = 0; i < tables.relation_rows.size(row); ++i) {
@@ -176,7 +210,8 @@ void read_vg150(data_reading& reading) {
   choose_vg150_file(reading);
   const fs::path& file = reading.only_file();
   const auto in_file = [&](const auto& read) { return json::at([&] { return file.string(); }, read); };
-  const vg150_tables tables = in_file([&] { return vg150_tables(hdf5_file(file)); });
+  const hdf5_file stored = in_file([&] { return hdf5_file(file); });
+  vg150_tables tables = in_file([&] { return vg150_tables(stored); });
 
   const fs::path dictionary = vg150_companion(reading, content::vg150_dictionary, file);
   if (dictionary.empty()) reject(file.string(), "its dictionary, VG-SGG-dicts.json, must be in the same folder");
@@ -205,10 +240,14 @@ void read_vg150(data_reading& reading) {
     data_split& split = reading.data.splits.emplace_back(data_split{split_names[s], file, {}, reading.folder});
     split.scenes.reserve(rows[s].size());
     for (const std::size_t row : rows[s]) split.scenes.push_back(std::move(images[row]));
+  }
+  images = std::vector<scene>();  // The graphs can use its memory.
+  for (data_split& split : reading.data.splits) {
     if (!image_data.empty()) place_visual_genome_images(reading, split);
-    for (std::size_t i = 0; i < rows[s].size(); ++i) {
+    const std::vector<std::size_t>& own = rows[std::ranges::find(split_names, split.name) - std::begin(split_names)];
+    for (const std::size_t i : by_first_box(tables, own)) {
       json::at([&] { return split.place(split.scenes[i]); },
-               [&] { read_vg150_graph(tables, rows[s][i], classes, predicates, split, split.scenes[i]); });
+               [&] { read_vg150_graph(tables, own[i], classes, predicates, split, split.scenes[i]); });
     }
   }
   if (image_data.empty()) {

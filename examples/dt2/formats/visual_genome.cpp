@@ -64,8 +64,9 @@ void choose_visual_genome_files(data_reading& reading) {
 
 }  // namespace
 
-std::vector<scene> read_image_data(const fs::path& file) {
+std::vector<scene> read_image_data(const fs::path& file, std::size_t expected) {
   std::vector<scene> images;
+  images.reserve(expected);
   json::stream::open(file, [&](json::stream& in) {
     in.items("the file", "entry", [&](json::value v) {
       const auto [width, height, image_id, id, url] =

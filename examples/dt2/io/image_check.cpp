@@ -9,7 +9,7 @@ image_problems check_images(const data_split& split) {
   for (const scene& image : split.scenes) {
     const fs::path path = split.image_path(image);
     if (std::error_code ignored; !fs::is_regular_file(path, ignored)) {
-      problems.missing.push_back(path);
+      if (problems.missing++ == 0) problems.first_missing = path;
       continue;
     }
     try {

@@ -11,7 +11,8 @@ namespace dt2 {
 
 /// What is wrong with a split's image files, in the order of its scenes.
 struct image_problems {
-  std::vector<fs::path> missing;
+  lt::index_t missing = 0;
+  fs::path first_missing;
   std::vector<std::string> unreadable;  ///< Whole messages, as are the next.
   std::vector<std::string> wrong_size;  ///< The recorded width and height are not the image's.
 };

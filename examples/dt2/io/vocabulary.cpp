@@ -1,29 +1,13 @@
 #include "dt2/io/vocabulary.hpp"
 
 #include <fmt/format.h>
-#include <utf8proc.h>
-
-#include <cstdlib>
-#include <memory>
 
 #include "dt2/io/checks.hpp"
 #include "dt2/io/json.hpp"
+#include "dt2/io/unicode.hpp"
 #include "lt/scene/graph.hpp"
 
 namespace dt2 {
-namespace {
-
-/// `name` in Unicode's composed form, so that an accent is the same however it was typed.
-std::string composed(std::string_view name) {
-  utf8proc_uint8_t* result = nullptr;
-  const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(name.data()), std::ssize(name), &result,
-                                 static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
-  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(result, std::free);
-  lt::require<input_error>(size >= 0, "a name is not UTF-8");
-  return {result, result + size};
-}
-
-}  // namespace
 
 name_table::name_table(std::span<const std::string> names, std::string_view place) {
   for (const std::string& name : names) {
@@ -35,13 +19,13 @@ name_table::name_table(std::span<const std::string> names, std::string_view plac
 
 lt::label_t name_table::find(std::string_view name) const {
   auto found = numbers_.find(name);
-  if (found == numbers_.end()) found = numbers_.find(composed(name));
+  if (found == numbers_.end()) found = numbers_.find(unicode::composed(name));
   return found == numbers_.end() ? lt::scene::unlabelled : found->second;
 }
 
 lt::label_t name_table::add(std::string_view name) {
   if (const lt::label_t known = find(name); known != lt::scene::unlabelled) return known;
-  names_.push_back(composed(name));
+  names_.push_back(unicode::composed(name));
   numbers_.emplace(names_.back(), size() - 1);
   return size() - 1;
 }

@@ -13,6 +13,11 @@ fs::path features_path(const fs::path& features, const data_split& split) {
   return fs::is_directory(features) ? features / (split.name + ".npy") : features;
 }
 
+void require_features_as_trained(const fs::path& features, lt::index_t width) {
+  lt::require<input_error>(features.empty() == (width == 0), "the model was trained ",
+                           features.empty() ? "with --features, and needs them here too" : "without --features");
+}
+
 lt::index_t attach_features(const fs::path& features, data_split& split, lt::index_t width) {
   const fs::path path = features_path(features, split);
   const auto [shape, values] = read_npy_matrix(path);

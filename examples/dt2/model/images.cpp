@@ -7,9 +7,9 @@ namespace dt2 {
 
 void require_images(const data_split& split, std::string_view advice) {
   const image_problems problems = check_images(split);
-  if (!problems.missing.empty()) {
-    reject(split.source.string(), problems.missing.size(), " of ", split.scenes.size(), " images are missing, such as ",
-           problems.missing.front().string(), ". Say where they are with --images DIR", advice);
+  if (problems.missing > 0) {
+    reject(split.source.string(), problems.missing, " of ", split.scenes.size(), " images are missing, such as ",
+           problems.first_missing.string(), ". Say where they are with --images DIR", advice);
   }
   if (!problems.unreadable.empty()) throw input_error(problems.unreadable.front());
   if (!problems.wrong_size.empty()) throw input_error(problems.wrong_size.front());

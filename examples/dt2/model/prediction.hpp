@@ -45,6 +45,9 @@ class encoded_scenes {
             network, config, scenes, inputs_of(split, scenes),
             [&split](const scene& image) { return split.place(image); }, shown) {}
 
+  /// Those that `predict` uses from now on. See lt::scene::classifiers_at.
+  void set_classifiers(const lt::nn::state_dict& classifiers) { network_->set_classifiers(classifiers); }
+
   /// Calls `emit(input, predicted graph)` for each scene in order, with the network's present weights.
   /// @throws input_error if the task needs a label that an entity lacks.
   void predict(const prediction_options& options, const std::function<void(const scene&, lt::scene::graph&)>& emit);

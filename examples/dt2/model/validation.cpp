@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "dt2/io/progress.hpp"
-#include "dt2/model/prediction.hpp"
 #include "lt/core/random.hpp"
 #include "lt/scene/balance.hpp"
 #include "lt/scene/recall.hpp"
@@ -12,11 +11,13 @@ namespace dt2 {
 
 constexpr std::size_t most_validation_images = 2000;
 
+bool is_scorable(const scene& image) {
+  return std::ranges::any_of(image.graph.relations, [](const auto& r) { return r.predicate >= 0; }) &&
+         std::ranges::all_of(image.graph.entities, [](const auto& e) { return e.label >= 0; });
+}
+
 void keep_scorable(std::vector<scene>& scenes) {
-  std::erase_if(scenes, [](const scene& image) {
-    return std::ranges::none_of(image.graph.relations, [](const auto& r) { return r.predicate >= 0; }) ||
-           std::ranges::any_of(image.graph.entities, [](const auto& e) { return e.label < 0; });
-  });
+  std::erase_if(scenes, std::not_fn(is_scorable));
   if (scenes.size() > most_validation_images) scenes.resize(most_validation_images);
 }
 
@@ -36,15 +37,12 @@ std::vector<scene> hold_out(std::vector<scene>& scenes, std::uint64_t seed) {
   return held;
 }
 
-std::vector<lt::scene::recall_report> balance_curve(const engine& device, const lt::scene::network_config& config,
-                                                    const lt::nn::state_dict& weights, const data_split& split,
+std::vector<lt::scene::recall_report> balance_curve(encoded_scenes& scenes, const lt::nn::state_dict& weights,
                                                     lt::label_t predicates, int steps) {
   progress shown("Scoring each balance", steps + 1);
-  const auto network = device.load(config, weights, 2 * std::ssize(split.scenes));
-  encoded_scenes scenes(*network, config, split, split.scenes);
   std::vector<lt::scene::recall_report> curve;
   for (int i = 0; i <= steps; ++i) {
-    network->set_classifiers(lt::scene::classifiers_at(weights, static_cast<double>(i) / steps));
+    scenes.set_classifiers(lt::scene::classifiers_at(weights, static_cast<double>(i) / steps));
     lt::scene::recall_scorer scorer(predicates, {.ks = {50}});
     scenes.predict({.ranking = {.top = 50}},
                    [&](const scene& truth, const lt::scene::graph& predicted) { scorer.add(truth.graph, predicted); });
@@ -57,7 +55,9 @@ std::vector<lt::scene::recall_report> balance_curve(const engine& device, const 
 double best_balance(const engine& device, const lt::scene::network_config& config, const lt::nn::state_dict& weights,
                     const data_split& split, lt::label_t predicates) {
   constexpr int steps = 20;
-  const auto curve = balance_curve(device, config, weights, split, predicates, steps);
+  const auto network = device.load(config, weights, 2 * std::ssize(split.scenes));
+  encoded_scenes scenes(*network, config, split, split.scenes);
+  const auto curve = balance_curve(scenes, weights, predicates, steps);
   // One rare relation moves F by a point, so each step is judged together with its neighbours.
   std::vector<double> smooth(curve.size());
   for (int i = 0; i <= steps; ++i) {

@@ -8,7 +8,6 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "dt2/io/error.hpp"
 #include "dt2/parallel/launch.hpp"
 
 namespace dt2 {
@@ -16,14 +15,11 @@ namespace {
 
 /// The C library calls it before `main`, with the same arguments.
 [[gnu::constructor]] void hand_over(int /*argc*/, char** argv) {
-  try {
-    run_together([](const process_group&) {});
-  } catch (const input_error&) {
-    const auto twin = std::filesystem::read_symlink("/proc/self/exe").replace_filename(DT2_MPI_PROGRAM);
-    execv(twin.c_str(), argv);
-    std::perror(twin.c_str());
-    _exit(1);
-  }
+  if (!has_other_processes()) return;
+  const auto twin = std::filesystem::read_symlink("/proc/self/exe").replace_filename(DT2_MPI_PROGRAM);
+  execv(twin.c_str(), argv);
+  std::perror(twin.c_str());
+  _exit(1);
 }
 
 }  // namespace

@@ -21,14 +21,6 @@
 namespace dt2 {
 namespace {
 
-/// Open MPI and MPICH give the number of processes; Slurm's PMIx gives only a rank.
-bool has_other_processes() {
-  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
-    if (const char* size = std::getenv(name)) return std::string_view(size) != "1";
-  }
-  return std::getenv("PMIX_RANK") != nullptr;
-}
-
 #ifdef DT2_WITH_MPI
 
 class mpi_group final : public process_group {
@@ -107,6 +99,14 @@ void follow_leader(const std::function<void(const process_group&)>& job, const p
 #endif
 
 }  // namespace
+
+/// Open MPI and MPICH give the number of processes; Slurm's PMIx gives only a rank.
+bool has_other_processes() {
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
+    if (const char* size = std::getenv(name)) return std::string_view(size) != "1";
+  }
+  return std::getenv("PMIX_RANK") != nullptr;
+}
 
 void run_together(const std::function<void(const process_group&)>& job) {
   if (!has_other_processes()) {

@@ -63,7 +63,7 @@ void eval_report::write(const evaluation& scores, const fs::path& predictions) &
     const lt::index_t images = std::ssize(input_.split.scenes);
     content.trained = &*trained_;
     try {
-      content.sweep = sweep_balance(*trained_, *device_, std::move(input_), data_->names.predicates);
+      content.sweep = sweep_balance(*trained_, *device_, input_, data_->names.predicates);
     } catch (const lt::shape_error& error) {
       reject(model_path(options_.run).string(), error.what());
     }

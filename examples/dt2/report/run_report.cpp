@@ -48,15 +48,6 @@ const data_split* usable_validation(const dataset& data, const data_split& train
                                                                                                          : nullptr;
 }
 
-std::vector<scene> predict_sample(const model& trained, const engine& device, const data_split& sample) {
-  const auto network = device.load(trained.config(), trained.weights, 2 * std::ssize(sample.scenes));
-  network->set_classifiers(lt::scene::classifiers_at(trained.weights, trained.balance));
-  std::vector<scene> predicted;
-  encoded_scenes(*network, trained.config(), sample, sample.scenes)
-      .predict({}, [&](const scene&, lt::scene::graph& graph) { predicted.push_back({.graph = std::move(graph)}); });
-  return predicted;
-}
-
 std::string scope_of(const data_split& split, std::size_t scored, bool validation) {
   const std::string all = html::count(std::ssize(split.scenes));
   const std::string images =
@@ -75,11 +66,16 @@ std::string run_page(const model& trained, const dataset& data, const data_split
   const std::vector<std::size_t> sample = bounded_sample(split);
   if (sample.empty())
     reject(split.source.string(), "each image is too large for a report, or has a box without a label");
-  model_input input = input_for(trained, data, split, sample, features);
+  const model_input input = input_for(trained, data, split, sample, features);
 
   evaluation scores{.split = split.name};
   lt::scene::recall_scorer scorer = begin_evaluation(scores, data.names, &training);
-  std::vector<scene> predicted = predict_sample(trained, device, input.split);
+  std::vector<scene> predicted;
+  auto sweep = sweep_balance(trained, device, input, data.names.predicates, [&](encoded_scenes& scenes) {
+    scenes.set_classifiers(lt::scene::classifiers_at(trained.weights, trained.balance));
+    scenes.predict({},
+                   [&](const scene&, lt::scene::graph& graph) { predicted.push_back({.graph = std::move(graph)}); });
+  });
   relabel(predicted, input.names, scores.predicted_names);
   case_collector found;
   for (std::size_t i = 0; i < sample.size(); ++i) {
@@ -96,7 +92,7 @@ std::string run_page(const model& trained, const dataset& data, const data_split
                       .found = &found,
                       .trained = &trained,
                       .losses = losses,
-                      .sweep = sweep_balance(trained, device, std::move(input), data.names.predicates)});
+                      .sweep = std::move(sweep)});
 }
 
 }  // namespace

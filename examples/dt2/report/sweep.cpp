@@ -12,8 +12,7 @@ namespace dt2 {
 
 model_input input_for(const model& trained, const dataset& data, const data_split& split,
                       std::span<const std::size_t> positions, const fs::path& features) {
-  lt::require<input_error>(features.empty() == (trained.feature_width == 0), "the model was trained ",
-                           features.empty() ? "with --features, and needs them here too" : "without --features");
+  require_features_as_trained(features, trained.feature_width);
   model_input input{split, trained.names};
   if (!features.empty()) attach_features(features, input.split, trained.feature_width);
   std::vector<scene> chosen;
@@ -29,28 +28,31 @@ model_input input_for(const model& trained, const dataset& data, const data_spli
 std::vector<std::size_t> scorable_positions(const data_split& split) {
   std::vector<std::size_t> positions;
   for (std::size_t i = 0; i < split.scenes.size(); ++i) {
-    std::vector<scene> one{split.scenes[i]};
-    keep_scorable(one);
-    if (!one.empty()) positions.push_back(i);
+    if (is_scorable(split.scenes[i])) positions.push_back(i);
   }
   return positions;
 }
 
-std::vector<balance_point> sweep_balance(const model& trained, const engine& device, model_input input,
-                                         const name_table& predicates) {
+std::vector<balance_point> sweep_balance(const model& trained, const engine& device, const model_input& input,
+                                         const name_table& predicates,
+                                         const std::function<void(encoded_scenes&)>& also) {
   constexpr int steps = 20;
-  constexpr std::ptrdiff_t scenes_at_once = 2000;  // Bounds the memory of their encoded entities.
-  if (lt::scene::classifiers_at(trained.weights, 1).empty()) return {};
+  constexpr std::size_t scenes_at_once = 2000;  // Bounds the memory of their encoded entities.
+  const bool has_balance = !lt::scene::classifiers_at(trained.weights, 1).empty();
+  if (!has_balance && !also) return {};
   std::vector<balance_point> points(steps + 1, {.per_class = std::vector<double>(predicates.size())});
   std::vector<double> images_with(predicates.size());
   double images = 0;
 
-  std::vector<scene> rest = std::exchange(input.split.scenes, {});
-  for (auto first = rest.begin(); first != rest.end(); first += std::ssize(input.split.scenes)) {
-    input.split.scenes.assign(std::move_iterator(first),
-                              std::move_iterator(first + std::min(scenes_at_once, rest.end() - first)));
-    const auto curve =
-        balance_curve(device, trained.config(), trained.weights, input.split, input.names.predicates.size(), steps);
+  std::span<const scene> rest = input.split.scenes;
+  const auto network = device.load(trained.config(), trained.weights, 2 * std::ssize(rest));
+  while (!rest.empty()) {
+    const auto part = rest.first(std::min(scenes_at_once, rest.size()));
+    rest = rest.subspan(part.size());
+    encoded_scenes scenes(*network, trained.config(), input.split, part);
+    if (also) also(scenes);
+    if (!has_balance) continue;
+    const auto curve = balance_curve(scenes, trained.weights, input.names.predicates.size(), steps);
     const auto scored = static_cast<double>(curve[0].images);
     images += scored;
     for (int i = 0; i <= steps; ++i) points[i].recall += scored * curve[i].at_k(report_k).recall;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
 #include "dt2/engine/engine.hpp"
 #include "dt2/io/dataset.hpp"
 #include "dt2/model/model.hpp"
+#include "dt2/model/prediction.hpp"
 
 namespace dt2 {
 
@@ -32,7 +34,9 @@ model_input input_for(const model& trained, const dataset& data, const data_spli
 std::vector<std::size_t> scorable_positions(const data_split& split);
 
 /// A point for each twentieth of the balance, with mR over all of `predicates`. None for a model without a stage 2.
-std::vector<balance_point> sweep_balance(const model& trained, const engine& device, model_input input,
-                                         const name_table& predicates);
+/// `also` gets the scenes too, a part at a time and in order, once they are encoded.
+std::vector<balance_point> sweep_balance(const model& trained, const engine& device, const model_input& input,
+                                         const name_table& predicates,
+                                         const std::function<void(encoded_scenes&)>& also = {});
 
 }  // namespace dt2

@@ -8,8 +8,9 @@
 #include <unordered_map>
 
 #include "dt2/io/json.hpp"
+#include "dt2/io/unicode.hpp"
 #include "dt2/signals/model_file.hpp"
-#include "dt2/signals/unicode.hpp"
+#include "dt2/signals/pattern.hpp"
 
 namespace dt2::signals {
 namespace {
@@ -38,7 +39,7 @@ const std::array<std::string, 256>& byte_letters() {
   static const auto letters = [] {
     std::array<std::string, 256> made;
     for (int byte = 0, spare = 256; byte < 256; ++byte) {
-      made[byte] = to_utf8((byte > ' ' && byte <= '~') || (byte > 0xA0 && byte != 0xAD) ? byte : spare++);
+      made[byte] = unicode::to_utf8((byte > ' ' && byte <= '~') || (byte > 0xA0 && byte != 0xAD) ? byte : spare++);
     }
     return made;
   }();
@@ -78,11 +79,11 @@ void add_normalizer(json::value part, std::vector<text_step>& steps) {
     if (flag(part, "clean_text", true)) steps.push_back(replacing(pattern(bert_controls), ""));
     if (flag(part, "handle_chinese_chars", true)) steps.push_back(replacing(pattern(bert_ideographs), " $0 "));
     if (flag(part, "strip_accents", lower)) {
-      steps.insert(steps.end(), {rewriting(decomposed), replacing(pattern(R"(\p{Mn})"), "")});
+      steps.insert(steps.end(), {rewriting(unicode::decomposed), replacing(pattern(R"(\p{Mn})"), "")});
     }
-    if (lower) steps.push_back(rewriting(lowercase));
+    if (lower) steps.push_back(rewriting(unicode::lowercase));
   } else if (type == "NFC" || type == "Lowercase") {
-    steps.push_back(rewriting(type == "NFC" ? composed : lowercase));
+    steps.push_back(rewriting(type == "NFC" ? unicode::composed : unicode::lowercase));
   } else if (type == "Replace") {
     steps.push_back(replacing(pattern_of(part), pattern(R"(\$)").replace(text_or(part, "content", ""), "$$$$")));
   } else {
@@ -211,7 +212,7 @@ struct tokenizer::state {
   /// The longest known piece again and again, or else the unknown token for the whole word.
   tokens word_pieces(const std::string& word) const {
     tokens ids;
-    if (characters(word).size() > longest_word) return {unknown.value_or(0)};
+    if (unicode::characters(word).size() > longest_word) return {unknown.value_or(0)};
     for (std::size_t start = 0; start < word.size();) {
       std::size_t length = word.size() - start;
       std::optional<token> id;
@@ -227,7 +228,7 @@ struct tokenizer::state {
   tokens merged_pieces(const std::string& word) const {
     constexpr std::size_t never = std::numeric_limits<std::size_t>::max();
     word_list pieces;
-    for (const std::string_view letter : characters(word)) pieces.emplace_back(letter);
+    for (const std::string_view letter : unicode::characters(word)) pieces.emplace_back(letter);
     if (pieces.empty()) return {};
     pieces.back() += word_end;
     const auto rank_at = [&](std::size_t i) {
@@ -260,7 +261,8 @@ struct tokenizer::state {
     }
     const bool last = !word_end.empty() && piece.ends_with(word_end);
     std::string bytes;
-    for (const std::string_view letter : characters(piece.substr(0, piece.size() - (last ? word_end.size() : 0)))) {
+    for (const std::string_view letter :
+         unicode::characters(piece.substr(0, piece.size() - (last ? word_end.size() : 0)))) {
       bytes += static_cast<char>(std::ranges::find(byte_letters(), letter) - byte_letters().begin());
     }
     return last ? bytes + ' ' : bytes;
@@ -274,10 +276,10 @@ tokenizer::tokenizer(const std::string& model, const hub_options& options) {
 }
 
 tokens tokenizer::encode(std::string_view text) const {
-  const auto place = [&] { return json_quote(valid_utf8(text.substr(0, 40))); };
+  const auto place = [&] { return json_quote(unicode::valid_utf8(text.substr(0, 40))); };
   if (text.size() > most_text_bytes)
     reject(place(), "the text is longer than the limit of ", most_text_bytes, " bytes");
-  if (valid_utf8(text) != text) reject(place(), "the text is not UTF-8");
+  if (unicode::valid_utf8(text) != text) reject(place(), "the text is not UTF-8");
   word_list words{std::string(text)};
   for (const text_step& step : state_->steps) {
     word_list next;
@@ -311,7 +313,7 @@ std::string tokenizer::decode(std::span<const token> ids) const {
     if (found != state_->spellings.end()) bytes += state_->text_of(*found->second);
   }
   static const pattern outer_spaces(R"(^\s+|\s+$)");
-  return outer_spaces.replace(valid_utf8(bytes), "");
+  return outer_spaces.replace(unicode::valid_utf8(bytes), "");
 }
 
 std::optional<token> tokenizer::mask() const {

@@ -7,10 +7,9 @@
 
 struct pcre2_real_code_8;
 
-/// Operations on UTF-8 text, which must be valid unless a function says otherwise.
 namespace dt2::signals {
 
-/// A regular expression over Unicode characters.
+/// A regular expression over the characters of valid UTF-8 text.
 class pattern {
  public:
   /// @throws lt::value_error if `expression` is not one.
@@ -25,17 +24,5 @@ class pattern {
  private:
   std::shared_ptr<pcre2_real_code_8> code_;
 };
-
-std::string composed(std::string_view text);    ///< NFC.
-std::string decomposed(std::string_view text);  ///< NFD.
-std::string lowercase(std::string_view text);
-
-std::string to_utf8(std::int32_t code_point);
-
-/// The characters of `text`, as parts of it.
-std::vector<std::string_view> characters(std::string_view text);
-
-/// Any `bytes`, with U+FFFD for each run of them that is not UTF-8.
-std::string valid_utf8(std::string_view bytes);
 
 }  // namespace dt2::signals

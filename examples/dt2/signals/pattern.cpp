@@ -1,11 +1,10 @@
-#include "dt2/signals/unicode.hpp"
+#include "dt2/signals/pattern.hpp"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
-#include <utf8proc.h>
 
 #include <array>
-#include <cstdlib>
+#include <cstdint>
 
 #include "lt/core/error.hpp"
 
@@ -31,21 +30,6 @@ std::string with_unicode_spaces(std::string_view expression) {
     i += unit.size() - 1;
   }
   return exact;
-}
-
-/// The first character's length in bytes, which is negative if it is not UTF-8, and its code point.
-std::pair<std::ptrdiff_t, std::int32_t> first_character(std::string_view text) {
-  std::int32_t code_point = 0;
-  const std::ptrdiff_t length = utf8proc_iterate(code_units(text), std::ssize(text), &code_point);
-  return {length, code_point};
-}
-
-std::string normal_form(std::string_view text, utf8proc_option_t form) {
-  std::uint8_t* mapped = nullptr;
-  const std::ptrdiff_t length = utf8proc_map(code_units(text), std::ssize(text), &mapped, form);
-  const std::unique_ptr<std::uint8_t, void (*)(void*)> owner(mapped, std::free);
-  lt::require(length >= 0, "normalising text: ", utf8proc_errmsg(length));
-  return {mapped, mapped + length};
 }
 
 }  // namespace
@@ -90,46 +74,6 @@ std::string pattern::replace(std::string_view text, std::string_view replacement
   if (status < 0) lt::fail("replacing text: ", pcre_message(status));
   result.resize(length);
   return result;
-}
-
-std::string composed(std::string_view text) { return normal_form(text, UTF8PROC_COMPOSE); }
-std::string decomposed(std::string_view text) { return normal_form(text, UTF8PROC_DECOMPOSE); }
-
-std::string lowercase(std::string_view text) {
-  std::string lower;
-  for (const std::string_view character : characters(text)) {
-    lower += to_utf8(utf8proc_tolower(first_character(character).second));
-    if (character == "\u0130") lower += "\u0307";  // The one capital that becomes two characters.
-  }
-  return lower;
-}
-
-std::string to_utf8(std::int32_t code_point) {
-  std::array<std::uint8_t, 4> bytes{};
-  const std::ptrdiff_t length = utf8proc_encode_char(code_point, bytes.data());
-  return {bytes.begin(), bytes.begin() + length};
-}
-
-std::vector<std::string_view> characters(std::string_view text) {
-  std::vector<std::string_view> each;
-  for (; !text.empty(); text.remove_prefix(each.back().size())) {
-    const std::ptrdiff_t length = first_character(text).first;
-    lt::require(length > 0, "splitting text: it is not UTF-8");
-    each.push_back(text.substr(0, length));
-  }
-  return each;
-}
-
-std::string valid_utf8(std::string_view bytes) {
-  std::string text;
-  for (bool after_fault = false; !bytes.empty();) {
-    const std::ptrdiff_t length = first_character(bytes).first;
-    if (length > 0) text += bytes.substr(0, length);
-    if (length < 0 && !after_fault) text += "\uFFFD";
-    after_fault = length < 0;
-    bytes.remove_prefix(after_fault ? 1 : length);
-  }
-  return text;
 }
 
 }  // namespace dt2::signals

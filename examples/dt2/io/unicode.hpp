@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// Operations on UTF-8 text. They throw input_error for other bytes, unless they say otherwise.
+namespace dt2::unicode {
+
+std::string composed(std::string_view text);    ///< NFC.
+std::string decomposed(std::string_view text);  ///< NFD.
+std::string lowercase(std::string_view text);
+
+/// NFC in lower case, with every kind of space as the plain one.
+std::string folded(std::string_view text);
+
+/// Takes the first character off `bytes`, which are not empty. A byte that starts none is taken alone, and gives -1.
+std::int32_t take_character(std::string_view& bytes);
+
+/// The characters of `text`, as parts of it.
+std::vector<std::string_view> characters(std::string_view text);
+
+/// Any `bytes`, with U+FFFD for each run of them that is not UTF-8.
+std::string valid_utf8(std::string_view bytes);
+
+bool is_character(std::int32_t code_point);
+std::string to_utf8(std::int32_t code_point);
+
+/// How many cells of a terminal it takes: 0, 1 or 2.
+int cells(std::int32_t code_point);
+
+}  // namespace dt2::unicode
