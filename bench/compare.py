@@ -6,7 +6,7 @@ import json
 import sys
 from pathlib import Path
 
-NAMES = ("samplers", "losses", "train", "eval", "label", "loader", "scale")
+NAMES = ("samplers", "losses", "train", "eval", "label", "loader", "scale", "ranks")
 
 
 def main() -> None:

@@ -44,8 +44,9 @@ def write_scenes(folder: Path, images: int, size: tuple[int, int], least: float)
         sides = least ** random.random((BOXES, 2))  # Even on a logarithmic scale, up to the whole image.
         corners = (1 - sides) * random.random((BOXES, 2))
         boxes = np.hstack([corners * size, (corners + sides) * size]).astype(int).tolist()
-        entities = [{"label": "thing", "box": box} for box in boxes]
-        lines.append(json.dumps({"image": i, "file": f"{i % files}.jpg", "entities": entities}))
+        entities = [{"label": f"class {k}", "box": box} for k, box in enumerate(boxes)]
+        relations = [{"subject": k, "predicate": f"predicate {k}", "object": k + 1} for k in range(BOXES // 2)]
+        lines.append(json.dumps({"image": i, "file": f"{i % files}.jpg", "entities": entities, "relations": relations}))
     path = folder / "train.jsonl"
     path.write_text("\n".join(lines))
     return path
