@@ -50,15 +50,26 @@ def time_program(program: Path, pattern: str, threads: int, window: float = 0.05
     return best
 
 
-def time_call(call: Callable[[], object], window: float = 0.05) -> float:
-    """Seconds a call, each repetition lasting about `window` seconds or one call."""
+def time_calls(repeat: Callable[[int], object], window: float = 0.05, warm_up: int = 1) -> float:
+    """Seconds a call, where `repeat(n)` makes n. Each repetition lasts about `window` seconds or one call."""
 
     def mean_of(calls: int) -> float:
         start = time.perf_counter()
-        for _ in range(calls):
-            call()
+        repeat(calls)
         return (time.perf_counter() - start) / calls
 
-    call()
+    repeat(warm_up)
     calls = math.ceil(window / mean_of(1))
     return min(mean_of(calls) for _ in range(REPETITIONS))
+
+
+def repeating(call: Callable[[], object]) -> Callable[[int], None]:
+    def repeat(calls: int) -> None:
+        for _ in range(calls):
+            call()
+
+    return repeat
+
+
+def time_call(call: Callable[[], object], window: float = 0.05) -> float:
+    return time_calls(repeating(call), window)

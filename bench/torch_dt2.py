@@ -79,14 +79,15 @@ class Trunk(nn.Module):
             for module in modules:
                 module.requires_grad_(False).eval()
 
-    def fold_frozen_norms(self) -> None:
-        """Folds each frozen batch norm into its convolution, as lt does."""
-        for parent in list(self.modules()):
-            children = list(parent.named_children())
-            for (conv_name, conv), (norm_name, norm) in zip(children, children[1:], strict=False):  # noqa: RUF007
-                if isinstance(norm, nn.BatchNorm2d) and not norm.training:
-                    parent.add_module(conv_name, nn.utils.fuse_conv_bn_eval(conv, norm).requires_grad_(False))
-                    parent.add_module(norm_name, nn.Identity())
+
+def fold_frozen_norms(model: nn.Module) -> None:
+    """Folds each frozen batch norm into its convolution, as lt does."""
+    for parent in list(model.modules()):
+        children = list(parent.named_children())
+        for (conv_name, conv), (norm_name, norm) in zip(children, children[1:], strict=False):  # noqa: RUF007
+            if isinstance(norm, nn.BatchNorm2d) and not norm.training:
+                parent.add_module(conv_name, nn.utils.fuse_conv_bn_eval(conv, norm).requires_grad_(False))
+                parent.add_module(norm_name, nn.Identity())
 
 
 class Branch(nn.Module):
@@ -97,7 +98,7 @@ class Branch(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         pooled = self.layer4(x).mean((2, 3), dtype=self.projection.weight.dtype)
-        with torch.autocast("cpu", enabled=False):
+        with torch.autocast(x.device.type, enabled=False):
             return self.projection(pooled)
 
 
@@ -149,14 +150,30 @@ class DT2(nn.Module):
         self.head = Head(520 if resnet else 264)
         self.predicate = nn.Linear(128, predicates)
 
+    def for_training(self, bf16: bool) -> "DT2":
+        """At its fastest: channels last, and frozen norms folded."""
+        self.bf16 = bf16
+        fold_frozen_norms(self)
+        return self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def for_inference(self) -> "DT2":
+        """Likewise, with the ResNet's weights in bf16."""
+        self.eval().for_training(bf16=True)
+        for part in (self.trunk, self.semantic.layer4, self.appearance.layer4):
+            part.bfloat16()
+        return self
+
+    def encode(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        with torch.autocast(images.device.type, torch.bfloat16, enabled=self.bf16):
+            shared = self.trunk(images)
+            return self.semantic(shared).relu(), self.appearance(shared)
+
     def logits(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         vectors = self.dropout(self.embedding(batch.labels))
         entity_logits = None
         if batch.images is not None:
-            with torch.autocast("cpu", torch.bfloat16, enabled=self.bf16):
-                shared = self.trunk(batch.images)
-                semantic, appearance = self.semantic(shared), self.appearance(shared)
-            entity_logits = self.entity(semantic.relu())
+            semantic, appearance = self.encode(batch.images)
+            entity_logits = self.entity(semantic)
             vectors = torch.cat([vectors, appearance], 1)
         ends = (vectors if batch.ends is None else vectors[batch.ends]).view(len(batch.predicates), -1)
         return self.predicate(self.head(torch.cat([ends, self.geometry(batch.geometry)], 1))), entity_logits
@@ -165,6 +182,14 @@ class DT2(nn.Module):
         predicate_logits, entity_logits = self.logits(batch)
         loss = functional.cross_entropy(predicate_logits, batch.predicates)
         return loss if entity_logits is None else loss + functional.cross_entropy(entity_logits, batch.labels)
+
+
+def distilled_loss(
+    student: Tensor, teacher: Tensor, labels: Tensor, alpha: float = 0.2, temperature: float = 10
+) -> Tensor:
+    log_q, log_p = ((logits / temperature).log_softmax(1) for logits in (student, teacher))
+    soft = functional.kl_div(log_q, log_p, reduction="batchmean", log_target=True)
+    return functional.cross_entropy(student, labels) + alpha * temperature**2 * soft
 
 
 class StageTwo(nn.Module):
@@ -184,8 +209,6 @@ class StageTwo(nn.Module):
 
     def e_loss(self, rows: Tensor, alpha: float = 0.2, temperature: float = 10) -> Tensor:
         features = self.entities.index_select(0, rows)
-        logits = self.student(features)
         with torch.no_grad():
-            advice = (self.teacher(features) / temperature).log_softmax(1)
-        soft = functional.kl_div((logits / temperature).log_softmax(1), advice, reduction="batchmean", log_target=True)
-        return functional.cross_entropy(logits, self.labels[rows]) + alpha * temperature**2 * soft
+            advice = self.teacher(features)
+        return distilled_loss(self.student(features), advice, self.labels[rows], alpha, temperature)

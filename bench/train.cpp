@@ -5,6 +5,7 @@
 #include "lt/acbs.hpp"
 #include "lt/scene/predictor.hpp"
 #include "lt/scene/stage_one.hpp"
+#include "scenes.hpp"
 
 #ifdef LT_WITH_ONEDNN
 #include "lt/backend/onednn.hpp"
@@ -13,48 +14,16 @@ using backend = lt::onednn;
 using backend = lt::host;
 #endif
 
+namespace bench {
 namespace {
-
-using lt::index_t;
-
-constexpr index_t classes = 150;
-constexpr index_t predicates = 50;
-
-struct random_source {
-  std::uint64_t position = 0;
-  double unit() { return lt::random_unit({}, position++); }
-  int below(index_t limit) { return static_cast<int>(unit() * static_cast<double>(limit)); }
-};
-
-lt::scene::scene_table random_scenes(index_t images, int entities = 8) {
-  random_source random;
-  lt::scene::scene_table table;
-  for (index_t i = 0; i < images; ++i) {
-    lt::scene::graph image;
-    for (int e = 0; e < entities; ++e) {
-      const double x = 40 * random.unit();
-      const double y = 40 * random.unit();
-      image.entities.push_back({random.below(classes), {x, y, x + 4 + 20 * random.unit(), y + 4 + 20 * random.unit()}});
-      image.relations.push_back({random.below(8), random.below(predicates), random.below(8)});
-    }
-    table.add(image);
-  }
-  return table;
-}
 
 /// One step of the paper's recipe: sampling, cached crops to input, forward, backward and Adam.
 template <class T>
 void stage1(benchmark::State& state, std::optional<lt::nn::resnet_config> resnet, index_t crop, index_t relations,
             int frozen) {
   const auto table = random_scenes(resnet ? 32 : 4000);
-  const auto noise = [](index_t image) {
-    lt::scene::rgb_image result{64, 64, std::vector<std::uint8_t>(std::size_t{64} * 64 * 3)};
-    random_source random{static_cast<std::uint64_t>(image) << 20};
-    for (auto& value : result.pixels) value = random.below(256);
-    return result;
-  };
   const lt::scene::network_config config{classes, predicates, resnet, crop};
-  lt::scene::input_source<T, backend> inputs(config, table, {noise});
+  lt::scene::input_source<T, backend> inputs(config, table, {noise_image});
   if (resnet) inputs.crops().keep_all();
   lt::scene::stage_one<T, backend> stage(config, table, resnet ? &inputs : nullptr,
                                          {.batch = relations, .frozen = frozen});
@@ -120,3 +89,4 @@ void add(const std::string& name, lt::nn::resnet_config resnet, index_t crop, in
 }();
 
 }  // namespace
+}  // namespace bench

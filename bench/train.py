@@ -15,7 +15,23 @@ CLASSES, PREDICATES = 150, 50
 # Crop size, relations a batch, and frozen stages.
 BACKBONES = {"tiny": (32, 32, 0), "resnet18": (64, 32, 3), "resnet50": (128, 8, 3), "resnet101": (256, 2, 3)}
 
-Step = Callable[[], None]
+Step = Callable[[], object]
+Wrap = Callable[[Callable[..., Tensor]], Callable[..., Tensor]]
+
+
+def eager(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return function
+
+
+def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return torch.compile(function, dynamic=False)
+
+
+def standardiser() -> Callable[[Tensor], Tensor]:
+    """From crops of RGB bytes to a ResNet's input."""
+    scale = 1 / (255 * torch.tensor([0.229, 0.224, 0.225]))
+    shift = -255 * scale * torch.tensor([0.485, 0.456, 0.406])
+    return lambda crops: torch.addcmul(shift, crops, scale).permute(0, 3, 1, 2)
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
@@ -24,14 +40,10 @@ def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
     optimiser.step()
 
 
-def stage1(backbone: str, bf16: bool, compiled: bool) -> Step:
-    crop, relations, frozen = BACKBONES.get(backbone, (0, 256, 0))
+def stage1(backbone: str, sizes: tuple[int, int, int], bf16: bool, wrap: Wrap) -> Step:
+    crop, relations, frozen = sizes
     rows = 256 if crop else 32000
-    model = DT2(CLASSES, PREDICATES, RESNETS.get(backbone), frozen)
-    model.bf16 = bf16
-    if crop:
-        model.trunk.fold_frozen_norms()
-        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = DT2(CLASSES, PREDICATES, RESNETS.get(backbone), frozen).for_training(bf16)
     optimiser = torch.optim.Adam([p for p in model.parameters() if p.requires_grad], fused=True)
     labels, predicates = torch.randint(CLASSES, (rows,)), torch.randint(PREDICATES, (rows,))
     ends = torch.randint(rows, (rows, 2))
@@ -39,37 +51,36 @@ def stage1(backbone: str, bf16: bool, compiled: bool) -> Step:
     boxes = torch.cat([corners, corners + 4 + 20 * torch.rand(rows, 2)], 1)
     layouts, end_labels = geometry(boxes[ends[:, 0]], boxes[ends[:, 1]]), labels[ends]  # Cached, unlike ours.
     crops = torch.randint(256, (rows, crop, crop, 3), dtype=torch.uint8)
-    scale = 1 / (255 * torch.tensor([0.229, 0.224, 0.225]))
-    shift = -255 * scale * torch.tensor([0.485, 0.456, 0.406])
+    standardise = standardiser()
 
     def loss(drawn: Tensor) -> Tensor:
-        images = torch.addcmul(shift, crops[ends[drawn].flatten()], scale).permute(0, 3, 1, 2) if crop else None
+        images = standardise(crops[ends[drawn].flatten()]) if crop else None
         return model(Batch(end_labels[drawn].flatten(), predicates[drawn], layouts[drawn], images))
 
-    run = torch.compile(loss, dynamic=False) if compiled else loss
+    run = wrap(loss)
     return lambda: descend(optimiser, run(torch.randint(rows, (relations,))))
 
 
-def balanced_batches(labels: Tensor, each: int) -> Callable[[], Tensor]:
-    """Draws a phase's 100 batches at once, with replacement, which is less work than lt's sampler does."""
+def balanced_batches(labels: Tensor, each: int, steps: int) -> Callable[[], Tensor]:
+    """Draws a phase's batches at once, with replacement, which is less work than lt's sampler does."""
     order, counts = labels.argsort(), labels.bincount()
     sizes, starts = counts.repeat_interleave(each), (counts.cumsum(0) - counts).repeat_interleave(each)
-    return lambda: order[starts + (torch.rand(100, len(sizes)) * sizes).long()]
+    return lambda: order[starts + (torch.rand(steps, len(sizes)) * sizes).long()]
 
 
-def stage2(compiled: bool) -> Step:
-    rows = 32000
-    predicates, labels = torch.randint(PREDICATES, (rows,)), torch.randint(CLASSES, (rows,))
-    model = StageTwo(torch.rand(rows, 128), predicates, torch.rand(rows, 256), labels, torch.randint(rows, (rows, 2)))
+def stage2(relations: int, entities: int, steps: int, wrap: Wrap) -> Step:
+    predicates, labels = torch.randint(PREDICATES, (relations,)), torch.randint(CLASSES, (entities,))
+    ends = torch.randint(entities, (relations, 2))
+    model = StageTwo(torch.rand(relations, 128), predicates, torch.rand(entities, 256), labels, ends)
     phases = [
-        (torch.compile(loss) if compiled else loss, torch.optim.Adam(parameters, fused=True), batches)
+        (wrap(loss), torch.optim.Adam(parameters, fused=True), batches)
         for loss, parameters, batches in (
             (
                 model.p_loss,
                 [*model.predicate.parameters(), *model.teacher.parameters()],
-                balanced_batches(predicates, 5),
+                balanced_batches(predicates, 5, steps),
             ),
-            (model.e_loss, [*model.student.parameters()], balanced_batches(labels, 2)),
+            (model.e_loss, [*model.student.parameters()], balanced_batches(labels, 2, steps)),
         )
     ]
 
@@ -95,9 +106,12 @@ def cases(programs: Path, only: str) -> Iterator[Comparison]:
                 continue
             torch.set_num_threads(threads)
             torch.compiler.reset()
+            sizes = BACKBONES.get(backbone, (0, 256, 0))
             steps = {
-                peer: stage2(compiled) if stage == "stage2" else stage1(backbone, precision == "bf16", compiled)
-                for peer, compiled in (("PyTorch eager", False), ("PyTorch compiled", True))
+                peer: stage2(32000, 32000, 100, wrap)
+                if stage == "stage2"
+                else stage1(backbone, sizes, precision == "bf16", wrap)
+                for peer, wrap in (("PyTorch eager", eager), ("PyTorch compiled", compiled))
             }
             # The sides take turns, so that a slow spell of the machine does not fall on one of them.
             ours, peers = math.inf, dict.fromkeys(steps, math.inf)

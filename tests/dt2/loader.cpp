@@ -38,6 +38,11 @@ std::string oriented(std::string jpeg, int orientation) {
   return jpeg.insert(2, exif);
 }
 
+const std::uint8_t* next_crop(scene::crop_stream& stream, index_t size) {
+  const index_t place = stream.take();
+  return &stream.window().crops.at(place * size * size * 3);
+}
+
 BOOST_FIXTURE_TEST_SUITE(loader, scratch)
 
 BOOST_AUTO_TEST_CASE(a_crop_is_the_triangle_filters_weighted_mean) {
@@ -92,7 +97,7 @@ BOOST_AUTO_TEST_CASE(a_reduced_jpeg_gives_the_full_ones_crops_in_every_orientati
       for (const scene::framed_box& box : table.boxes) {
         bytes expected(index_t{8} * 8 * 3);
         scene::cropper{8}(full, {box.x1, box.y1, box.x2, box.y2}, expected.data());
-        const std::uint8_t* const crop = stream.take();
+        const std::uint8_t* const crop = next_crop(stream, 8);
         BOOST_TEST(mean_difference(expected, {crop, crop + expected.size()}) < 1.5, orientation << ", " << side);
       }
       BOOST_TEST(used == reduction);
@@ -114,7 +119,7 @@ BOOST_AUTO_TEST_CASE(a_stream_decodes_each_image_once_and_stays_near_its_reader)
   scene::crop_stream stream(table, load, 1, scene::rows_in_order(0, table.entities()));
   for (index_t row = 0; row < table.entities(); ++row) {
     BOOST_REQUIRE(stream.peek() == row);
-    const std::uint8_t* const crop = stream.take();
+    const std::uint8_t* const crop = next_crop(stream, 1);
     BOOST_REQUIRE((crop[0] == row / 3 % 256 && crop[1] == (row % 3 == 1 ? 9 : 0)));
     BOOST_REQUIRE(decoded <= row / 3 + ahead);
   }

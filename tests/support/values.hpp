@@ -35,6 +35,14 @@ std::vector<To> converted(const std::vector<From>& values) {
   return result;
 }
 
+/// Values from -2 to 2, whose products add up exactly in any order.
+template <class T>
+std::vector<T> small_integers(index_t n, std::uint64_t seed) {
+  auto values = random_values<float>(n, seed, -2.5, 2.5);
+  for (float& value : values) value = std::round(value);
+  return converted<T>(values);
+}
+
 /// Whether all values are finite and differ by at most `tolerance` times the largest expected magnitude.
 template <class A, class E>
 boost::test_tools::predicate_result all_close(const std::vector<A>& actual, const std::vector<E>& expected,

@@ -78,6 +78,9 @@ class training {
   virtual std::unique_ptr<first_stage> stage_one(const lt::scene::training_options& options,
                                                  const lt::nn::state_dict& resnet) = 0;
 
+  /// Whether the device has the memory for such a stage 1 on one process. It tries a step.
+  virtual bool fits(const lt::scene::training_options& options) = 0;
+
   /// Adds the rebalanced classifiers to stage 1's weights. Returns each round's P-step and E-step loss.
   virtual std::vector<std::pair<double, double>> stage_two(const lt::scene::training_options& options,
                                                            lt::nn::state_dict& weights) = 0;

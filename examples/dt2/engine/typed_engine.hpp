@@ -83,13 +83,22 @@ class typed_training final : public training {
         source_(config, table, inputs) {
     if (!config.backbone || source_.crops().bytes(table.entities()) > most_kept_bytes) return;
     progress shown("Reading images", table.entities());
-    source_.crops().keep_all([&] { shown.tick(); });
+    source_.crops().keep_all([&](lt::index_t done) { shown.tick(done); });
   }
 
   std::unique_ptr<first_stage> stage_one(const lt::scene::training_options& options,
                                          const lt::nn::state_dict& resnet) override {
-    return std::make_unique<typed_first_stage<T, B>>(config_, *table_, config_.has_encoder() ? &source_ : nullptr,
-                                                     options, resnet, ranks_);
+    return std::make_unique<typed_first_stage<T, B>>(config_, *table_, inputs(), options, resnet, ranks_);
+  }
+
+  bool fits(const lt::scene::training_options& options) override {
+    try {
+      lt::scene::stage_one<T, B> trial(config_, *table_, inputs(), options);
+      for (int i = 0; i < 2; ++i) trial.step();  // The second records the graph.
+      return true;
+    } catch (const lt::device_memory_error&) {
+      return false;
+    }
   }
 
   std::vector<std::pair<double, double>> stage_two(const lt::scene::training_options& options,
@@ -110,6 +119,8 @@ class typed_training final : public training {
  private:
   /// Crops that need more memory than this are cut again for each batch.
   static constexpr lt::index_t most_kept_bytes = lt::index_t{2} << 30;
+
+  lt::scene::input_source<T, B>* inputs() { return config_.has_encoder() ? &source_ : nullptr; }
 
   static std::string loss_text(double loss) {
     std::ostringstream text;

@@ -100,4 +100,12 @@ void run_first_stage(first_stage& stage, stage_progress& done, run_state& run, r
   }
 }
 
+std::string memory_advice(training& stages, lt::scene::training_options options, int ranks) {
+  const std::string fault = fmt::format("a batch of {} does not fit in the GPU's memory", options.batch);
+  for (options.batch /= lt::index_t{2} * ranks; options.batch >= 2; options.batch /= 2) {
+    if (stages.fits(options)) return fmt::format("{}; --batch {} does", fault, options.batch * ranks);
+  }
+  return fault + ", nor does any other; try a smaller --backbone or --crop-size, or --device cpu";
+}
+
 }  // namespace dt2

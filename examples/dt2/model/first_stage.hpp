@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
 #include "dt2/engine/engine.hpp"
 #include "dt2/model/run_folder.hpp"
@@ -19,5 +20,9 @@ struct interrupted : std::runtime_error {
 /// @throws interrupted, and lt::divergence_error at the first loss or weight that is not finite, which is never saved.
 void run_first_stage(first_stage& stage, stage_progress& done, run_state& run, run_keeper& keeper,
                      const process_group& group);
+
+/// For a stage 1 that has run out of device memory on one of `ranks` processes: what to tell the user. It halves the
+/// batch until a step fits.
+std::string memory_advice(training& stages, lt::scene::training_options options, int ranks);
 
 }  // namespace dt2

@@ -242,14 +242,19 @@ model trainer::train(lt::scene::sampling scheme, std::uint64_t seed) {
 
 void trainer::stage_one(training& stages, const lt::scene::training_options& options, stage_progress& done,
                         run_state& state, run_keeper& keeper) const {
-  std::unique_ptr<first_stage> stage;
+  const auto begin = [&] {
+    try {
+      return stages.stage_one(options, resnet_);
+    } catch (const lt::shape_error& error) {
+      if (resnet_.empty()) throw;
+      reject(resnet_path_.string(), "not the weights of a ", blank_.backbone, ": ", error.what());
+    }
+  };
   try {
-    stage = stages.stage_one(options, resnet_);
-  } catch (const lt::shape_error& error) {
-    if (resnet_.empty()) throw;
-    reject(resnet_path_.string(), "not the weights of a ", blank_.backbone, ": ", error.what());
+    run_first_stage(*begin(), done, state, keeper, *group_);
+  } catch (const lt::device_memory_error&) {
+    throw lt::device_memory_error(memory_advice(stages, options, group_->size()));
   }
-  run_first_stage(*stage, done, state, keeper, *group_);
 }
 
 /// Without validation data a shorter run on most of the images decides, so that the model itself learns from all.

@@ -5,6 +5,8 @@
 #include "lt/backend/cuda/convolution.hpp"
 #include "lt/backend/cuda/gemm.hpp"
 #include "lt/backend/cuda/loops.hpp"
+#include "lt/backend/cuda/overlap.hpp"
+#include "lt/backend/cuda/replay.hpp"
 #include "lt/backend/cuda/runtime.hpp"
 #include "lt/backend/cuda/vector.hpp"
 #include "lt/core/backend.hpp"
@@ -24,13 +26,15 @@ struct cuda {
   template <std::same_as<bf16> T>
   using convolution = gpu::convolution<T>;
 
+  using replay = gpu::replay;
+  using overlap = gpu::overlap;
+
   static constexpr index_t concurrency = 1024;
 
   /// Whether there is a driver and a GPU that this backend can use. Never throws.
   static bool available() { return gpu::available(); }
 
-  /// The stream, for kernels of your own and for graph capture. It is ordered with the legacy default stream, and so
-  /// with Thrust. Run a step once before capturing it, and leave `zeros`, `upload` and `download` out of it.
+  /// The stream, for kernels of your own. It is ordered with the legacy default stream, and so with Thrust.
   static cudaStream_t stream() { return gpu::stream(); }
 
   template <class T>
@@ -80,6 +84,6 @@ struct pointer_backend<thrust::device_ptr<T>> {
   using type = cuda;
 };
 
-static_assert(Backend<cuda> && ConvBackend<cuda, bf16> && !ConvBackend<cuda, float>);
+static_assert(Backend<cuda> && FusingConvolution<cuda::convolution<bf16>, bf16> && !ConvBackend<cuda, float>);
 
 }  // namespace lt

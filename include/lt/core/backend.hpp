@@ -20,6 +20,11 @@ struct gemm_options {
   const R* bias = nullptr;  ///< One value for each column of c, or null.
 };
 
+/// Runs the work that it is given.
+struct at_once {
+  void operator()(const auto& work) const { work(); }
+};
+
 /// The simplest backend: std::vector and plain loops. It is the specification of the Backend concept, and a backend
 /// of your own may derive from it and replace members one by one.
 ///
@@ -32,6 +37,12 @@ struct serial {
 
   /// How many independent pieces of work it takes to keep the backend busy.
   static constexpr index_t concurrency = 1;
+
+  /// Runs a step that is the same on every call, which a device may record and repeat. See lt::gpu::replay.
+  using replay = at_once;
+
+  /// Runs work that a device may do beside what was queued since the last call. See lt::gpu::overlap.
+  using overlap = at_once;
 
   /// `n` values whose bytes are all zero.
   template <class T>
@@ -119,6 +130,7 @@ concept Backend = requires(index_t n, float* values, detail::any_kernel f, matri
                            matrix_view<float, B> out) {
   { B::template zeros<float>(n) } -> std::same_as<typename B::template vector<float>>;
   { B::concurrency } -> std::convertible_to<index_t>;
+  requires std::invocable<typename B::replay, void (&)()> && std::invocable<typename B::overlap, void (&)()>;
   B::upload(values, n, values);
   B::download(values, n, values);
   B::for_each(n, f, n);

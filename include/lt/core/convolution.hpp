@@ -77,6 +77,13 @@ LT_HD LT_INLINE void each_output(conv_shape shape, index_t input_row, F f) {
 
 }  // namespace LT_TARGET
 
+/// relu(x * scale + shift), with a scale and a shift for each channel; or, if they are null, x as it is.
+template <class R>
+struct channel_activation {
+  const R* scale = nullptr;
+  const R* shift = nullptr;
+};
+
 /// What a convolution will be asked for, so that it can choose layouts and algorithms once.
 struct conv_options {
   bool bias = false;              ///< The forward pass adds the bias given with the weights,
@@ -100,6 +107,23 @@ concept Convolution = std::constructible_from<C, conv_shape, conv_options> && st
                         conv.backward_data(dy, dx);
                         conv.backward_weights(x, dy, weight_gradient);
                       };
+
+/// A Convolution that takes over the passes of the batch norms beside it, and so spares their trips through memory.
+///
+/// Its prologue is a `channel_activation` of the input, where `C::gains_from_activating(shape)`. Its epilogue is a
+/// *column formula*, which may change the values on their way out, and gives `sums` terms for each:
+///
+///     const auto terms = formula(formula.channels(lane), formula.read(row, lane), value);
+///
+/// `finish(channel, sums)` then gets their sums over the pixels, as in `column_sums`. With those the calls are
+/// `forward(x, activation, y, formula, finish)` and `backward_data(dy, dx, formula, finish)`.
+template <class C, class T>
+concept FusingConvolution =
+    Convolution<C, T> && requires(C conv, conv_shape shape, const T* x, channel_activation<real_t<T>> activation,
+                                  real_t<T>* weight_gradient) {
+      { C::gains_from_activating(shape) } -> std::same_as<bool>;
+      conv.backward_weights(x, x, weight_gradient, activation);
+    };
 
 /// A backend with a convolution of its own for activations of type `T`. Others get lt::nn::im2col_convolution.
 template <class B, class T>

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "lt/core/buffer.hpp"
+#include "lt/core/convolution.hpp"
 #include "lt/nn/activation.hpp"
 #include "lt/nn/parameters.hpp"
 
@@ -49,8 +50,6 @@ struct norm_state {
     slope[c] = -scale[c] * inverse_deviation[c] * (sums[1] * inverse_deviation[c]) / rows;
     constant[c] = -scale[c] * sums[0] / rows;
   }
-
-  LT_HD auto normalised(auto z, auto lane) const { return z * lane.load(scale) + lane.load(shift); }
 };
 
 template <class R>
@@ -59,14 +58,32 @@ struct use_running_statistics {
   LT_HD void operator()(index_t c) const { state.set(c, state.running_mean[c], state.running_variance[c]); }
 };
 
-/// Moments are taken about the first row, so that a large mean does not cancel the variance away.
-template <class T, class B>
-struct norm_moments {
-  matrix_view<const T, B> z;
+/// A column formula, as lt::FusingConvolution describes them, over values that are in memory.
+template <class Formula, class T, class B>
+struct over_stored {
+  Formula formula;
+  matrix_view<T, B> values;
+  bool changes;
   LT_HD auto operator()(index_t row, auto lane) const {
-    const auto offset = lane.load(z[row]) - lane.load(z[0]);
-    return array{offset, offset * offset};
+    auto value = lane.load(values[row]);
+    const auto terms = formula(formula.channels(lane), formula.read(row, lane), value);
+    if constexpr (!std::is_const_v<T>) {
+      if (changes) lane.store(values[row], value);
+    }
+    return terms;
   }
+};
+
+/// The column formula of the first two moments, about `origins` or, if that is null, about 0.
+template <class T>
+struct norm_moments {
+  static constexpr int sums = 2;
+  const T* origins;
+  LT_HD auto channels(auto lane) const {
+    return origins != nullptr ? lane.load(origins) : typename decltype(lane)::value(0);
+  }
+  LT_HD static int read(index_t, auto) { return 0; }
+  LT_HD auto operator()(auto origin, int, auto z) const { return array{z - origin, (z - origin) * (z - origin)}; }
 };
 
 /// What ranks add up: the number of rows, then two sums for each channel. Doubles, because ranks have no row in common
@@ -86,11 +103,11 @@ struct shared_sums {
 template <class T, class R = real_t<T>>
 struct use_batch_statistics {
   norm_state<R> state;
-  const T* first_row;
+  const T* origins;
   R rows;
   shared_sums shared;
   LT_HD void operator()(index_t c, array<R, 2> sums) const {
-    const auto origin = static_cast<R>(first_row[c]);
+    const auto origin = origins != nullptr ? static_cast<R>(origins[c]) : 0;
     if (shared.values != nullptr) {
       const double total = double{origin} * rows + sums[0];
       shared.put(c, rows, total, origin * (total + sums[0]) + sums[1]);
@@ -120,28 +137,32 @@ struct normalise {
   T* y;
   bool clamp;
   LT_HD void operator()(index_t row, auto lane) const {
-    auto value = state.normalised(lane.load(z[row]), lane);
+    auto value = lane.load(z[row]) * lane.load(state.scale) + lane.load(state.shift);
     if (residual != nullptr) value = value + lane.load(residual + row * z.cols);
     lane.store(y + row * z.cols, clamp ? math::relu(value) : value);
   }
 };
 
-/// Takes dy back through the ReLU in place, and gives the two sums that the gradient needs.
+/// The column formula that takes dy back through the ReLU, and gives the two sums that the gradient needs.
 template <class T, class B>
 struct norm_gradient_sums {
+  static constexpr int sums = 2;
   norm_state<real_t<T>> state;
   matrix_view<const T, B> z;
   const T* y;
-  T* dy;
   bool clamp;
-  LT_HD auto operator()(index_t row, auto lane) const {
+  LT_HD auto channels(auto lane) const {
+    return array{lane.load(state.mean), lane.load(state.scale), lane.load(state.shift)};
+  }
+  LT_HD auto read(index_t row, auto lane) const {
     const auto input = lane.load(z[row]);
-    auto gradient = lane.load(dy + row * z.cols);
-    if (clamp) {
-      gradient = relu::gradient(y != nullptr ? lane.load(y + row * z.cols) : state.normalised(input, lane), gradient);
-      lane.store(dy + row * z.cols, gradient);
-    }
-    return array{gradient, gradient * (input - lane.load(state.mean))};
+    return array{input, y != nullptr ? lane.load(y + row * z.cols) : input};
+  }
+  LT_HD auto operator()(const auto& channel, const auto& forward, auto& dy) const {
+    const auto& [mean, scale, shift] = channel.items;
+    const auto& [input, output] = forward.items;
+    if (clamp) dy = relu::gradient(y != nullptr ? output : input * scale + shift, dy);
+    return array{dy, dy * (input - mean)};
   }
 };
 
@@ -203,20 +224,23 @@ class batch_norm {
     variance_ = all.declare(name + ".running_var", {.shape = {channels}, .trains = false, .centre = 1});
   }
 
-  /// Normalises by the statistics of `z` from now on, and moves the running ones towards them.
-  void observe(matrix_view<const T, B> z) {
-    B::template column_sums<real>(
-        z.rows, z.cols, kernel::norm_moments<T, B>{z},
-        kernel::use_batch_statistics<T>{state(), z.data, static_cast<real>(z.rows), shared()});
-    sum_over_ranks<kernel::use_shared_statistics<real>>();
+  /// Normalises by the statistics of `z` from now on, and moves the running ones towards them. Moments are taken about
+  /// the first row, so that a large mean does not cancel the variance away.
+  void observe(matrix_view<const T, B> z) { observe(z.rows, z.data, stored(z, false)); }
+
+  /// Likewise while `make(formula, finish)`, a fusing convolution, writes so many rows. There is no first row yet, so
+  /// moments are about 0. Rounding to bf16 adds more to a variance than that cancels.
+  void observe_while(index_t rows, const auto& make)
+    requires std::same_as<T, bf16>
+  {
+    observe(rows, nullptr, make);
   }
 
   /// Normalises by the running statistics from now on.
   void freeze() { B::for_each(work_.cols(), kernel::use_running_statistics<real>{state()}); }
 
-  /// The normalisation as it stands is z * scale + shift.
-  const real* scale() { return state().scale; }
-  const real* shift() { return state().shift; }
+  /// The normalisation as it stands, less its ReLU, is z * scale + shift.
+  channel_activation<real> activation() { return {state().scale, state().shift}; }
 
   /// `residual` may be null, and `y` may be `z`.
   void forward(matrix_view<const T, B> z, const T* residual, T* y) {
@@ -226,16 +250,43 @@ class batch_norm {
   /// After `observe` and `forward`: replaces `z` by its gradient, and `dy` by the residual's. The output `y` is read
   /// only to redo the ReLU, and may be null if there was no residual.
   void backward(matrix_view<T, B> z, const T* y, T* dy) {
-    B::template column_sums<real>(
-        z.rows, z.cols, kernel::norm_gradient_sums<T, B>{state(), z, y, dy, options_.relu},
-        kernel::finish_norm_gradient<real>{state(), options_.affine ? gamma_.gradient() : nullptr,
-                                           options_.affine ? beta_.gradient() : nullptr, static_cast<real>(z.rows),
-                                           shared()});
+    begin_backward(z, y, dy);
+    end_backward(z, dy);
+  }
+
+  /// Its first half, which finishes `dy` and sums over it.
+  void begin_backward(matrix_view<const T, B> z, const T* y, T* dy) {
+    begin_backward_while(z, y, stored(matrix_view<T, B>{dy, z.rows, z.cols}, options_.relu));
+  }
+
+  /// Likewise while `make(formula, finish)`, a fusing convolution, writes dy.
+  void begin_backward_while(matrix_view<const T, B> z, const T* y, const auto& make) {
+    make(kernel::norm_gradient_sums<T, B>{state(), z, y, options_.relu},
+         kernel::finish_norm_gradient<real>{state(), options_.affine ? gamma_.gradient() : nullptr,
+                                            options_.affine ? beta_.gradient() : nullptr, static_cast<real>(z.rows),
+                                            shared()});
     sum_over_ranks<kernel::finish_shared_gradient<real>>();
+  }
+
+  void end_backward(matrix_view<T, B> z, const T* dy) {
     B::template map<real>(z.rows, z.cols, kernel::norm_input_gradient<T, B>{state(), z, dy});
   }
 
  private:
+  template <class Value>
+  static auto stored(matrix_view<Value, B> values, bool changes) {
+    return [=]<class Formula>(const Formula& formula, const auto& finish) {
+      B::template column_sums<real>(values.rows, values.cols,
+                                    kernel::over_stored<Formula, Value, B>{formula, values, changes}, finish);
+    };
+  }
+
+  void observe(index_t rows, const T* origins, const auto& make) {
+    make(kernel::norm_moments<T>{origins},
+         kernel::use_batch_statistics<T>{state(), origins, static_cast<real>(rows), shared()});
+    sum_over_ranks<kernel::use_shared_statistics<real>>();
+  }
+
   kernel::shared_sums shared() { return kernel::shared_sums{sums_.size() > 0 ? sums_.data() : nullptr}; }
 
   template <class Finish>

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "lt/nn/batch_norm.hpp"
@@ -52,11 +53,23 @@ struct scale_filters {
 
 /// A convolution, its batch norm, an optional residual and an optional ReLU. With `options.backward_weights` it
 /// trains; without, the norm is folded into the weights and the whole unit is one pass.
+///
+/// A fusing convolution gathers the norm's statistics as it writes, and the gradient's sums for the unit that feeds it.
+/// Where it gains from that, it also applies that unit's norm and ReLU as it reads, so that their result is never
+/// stored.
 template <class T, Backend B>
 class conv_norm {
   using real = real_t<T>;
+  static constexpr bool fuses = FusingConvolution<convolution<T, B>, T>;
 
  public:
+  /// Activations, or what `activation` has yet to turn into them.
+  struct input {
+    const T* values = nullptr;
+    conv_norm* source = nullptr;  ///< The unit that made them, if this one's backward pass completes their gradient.
+    channel_activation<real> activation;
+  };
+
   struct names {
     std::string conv, norm;
   };
@@ -90,32 +103,77 @@ class conv_norm {
     if (trains()) return;
     buffer<real, B> folded(shape_.patch() * shape_.filters);
     norm_.freeze();
-    B::template map<real>(shape_.patch(), shape_.filters,
-                          kernel::scale_filters<real>{weight_.value(), norm_.scale(), folded.data(), shape_.filters});
-    conv_.set_weights(folded.data(), norm_.shift());
+    B::template map<real>(
+        shape_.patch(), shape_.filters,
+        kernel::scale_filters<real>{weight_.value(), norm_.activation().scale, folded.data(), shape_.filters});
+    conv_.set_weights(folded.data(), norm_.activation().shift);
   }
 
-  T* forward(const T* x, const T* residual = nullptr) {
+  /// Whether `forward` had better get its input from `convolve`.
+  bool activates_input() const {
+    if constexpr (fuses) return trains() && convolution<T, B>::gains_from_activating(shape_);
+    return false;
+  }
+
+  /// `x` must stay as it is until `backward`.
+  input forward(input x, const T* residual = nullptr) {
     if (trains()) {
-      conv_.set_weights(weight_.value(), nullptr);
-      conv_.forward(x, nullptr, products().data);
-      norm_.observe(products());
+      convolve(x);
       norm_.forward(products(), residual, output());
     } else {
-      conv_.forward(x, residual, output());
+      conv_.forward(x.values, residual, output());
     }
-    return output();
+    return {output(), trains() ? this : nullptr};
   }
 
-  /// Leaves the residual's gradient in `dy`, which may be `output()` unless there is a residual. `dx` may be `x`.
-  void backward(const T* x, T* dy, T* dx) {
-    norm_.backward(products(), options_.residual ? output() : nullptr, dy);
-    conv_.backward_weights(x, products().data, weight_.gradient());
+  /// The forward pass of a unit that trains, up to its norm's statistics. The rest is left to the next unit, if this
+  /// one has a ReLU and no residual.
+  input convolve(input x) {
+    x_ = x;
+    conv_.set_weights(weight_.value(), nullptr);
+    if constexpr (fuses) {
+      norm_.observe_while(products().rows, [&](const auto& formula, const auto& finish) {
+        conv_.forward(x.values, x.activation, products().data, formula, finish);
+      });
+    } else {
+      conv_.forward(x.values, nullptr, products().data);
+      norm_.observe(products());
+    }
+    return {products().data, this, norm_.activation()};
+  }
+
+  /// Leaves the residual's gradient in `dy`, which may be `output()` unless there is a residual. `dx` may be the
+  /// input's values.
+  void backward(T* dy, T* dx) {
+    if (!std::exchange(begun_, false)) norm_.begin_backward(products(), relu_output(), dy);
+    norm_.end_backward(products(), dy);
+    T* const dz = products().data;
+    if constexpr (fuses) {
+      conv_.backward_weights(x_.values, dz, weight_.gradient(), x_.activation);
+    } else {
+      conv_.backward_weights(x_.values, dz, weight_.gradient());
+    }
     weight_.gradient_ready();
-    if (options_.backward_data) conv_.backward_data(products().data, dx);
+    if (options_.backward_data) backward_data(dz, dx);
   }
 
  private:
+  void backward_data(const T* dz, T* dx) {
+    if constexpr (fuses) {
+      if (conv_norm* const source = x_.source) {
+        source->norm_.begin_backward_while(
+            source->products(), source->relu_output(),
+            [&](const auto& formula, const auto& finish) { conv_.backward_data(dz, dx, formula, finish); });
+        source->begun_ = true;
+        return;
+      }
+    }
+    conv_.backward_data(dz, dx);
+  }
+
+  /// Null where the products alone tell which values the ReLU passed.
+  const T* relu_output() const { return options_.residual ? output() : nullptr; }
+
   matrix_view<T, B> products() const { return {(*pool_)[z_], shape_.output().pixels(), shape_.filters}; }
 
   conv_shape shape_;
@@ -125,6 +183,8 @@ class conv_norm {
   batch_norm<T, B> norm_;
   convolution<T, B> conv_;
   typename activation_pool<T, B>::slot y_, z_;
+  input x_;
+  bool begun_ = false;  ///< The next unit has done the first half of the norm's backward pass.
 };
 
 }  // namespace lt::nn::inline LT_TARGET

@@ -13,13 +13,14 @@ LT_HD inline bool moves_pixels(const augmentation& jitter) {
   return jitter.box != 0 || jitter.skew != 0 || jitter.erase != 0;
 }
 
-/// One line of an image. It reads its crop through an affine map, between four pixels.
+/// `span` pixels of one line of an image. It reads its crop through an affine map, between four pixels.
 template <class T>
 struct standardise {
   using real = real_t<T>;
   const std::uint8_t* crops;
   const index_t* rows;
   index_t size;
+  index_t span;
   augmentation jitter;
   T* images;
 
@@ -36,7 +37,10 @@ struct standardise {
     return {low, low + 1 < size ? low + 1 : low, x - static_cast<real>(low)};
   }
 
-  LT_HD void operator()(index_t line) const {
+  LT_HD void operator()(index_t piece) const {
+    const index_t line = piece / divide_up(size, span);
+    const index_t begin = piece % divide_up(size, span) * span;
+    const index_t end = begin + span < size ? begin + span : size;
     constexpr array<real, 3> mean{{real(0.485), real(0.456), real(0.406)}};
     constexpr array<real, 3> deviation{{real(0.229), real(0.224), real(0.225)}};
     const auto words = philox(jitter.key, jitter.first + line / size);
@@ -64,7 +68,7 @@ struct standardise {
     if (!moves_pixels(jitter)) {
       const std::uint8_t* __restrict__ const from = crop + 3 * size * (line % size);
       T* __restrict__ const to = images + 3 * size * line;
-      for (index_t i = 0; i < 3 * size; i += 3) {
+      for (index_t i = 3 * begin; i < 3 * end; i += 3) {
         to[i] = static_cast<T>(standardised(from[i], 0));
         to[i + 1] = static_cast<T>(standardised(from[i + 1], 1));
         to[i + 2] = static_cast<T>(standardised(from[i + 2], 2));
@@ -74,7 +78,7 @@ struct standardise {
     const auto mix = [](real a, real b, real share) { return a + (b - a) * share; };
     const real centre = static_cast<real>(size - 1) / 2;
     const real v = static_cast<real>(line % size) - centre;
-    for (index_t place = 0; place < size; ++place) {
+    for (index_t place = begin; place < end; ++place) {
       const real u = static_cast<real>(place) - centre;
       const bool erased =
           math::abs(u - across.hole) < across.hole_radius && math::abs(v - down.hole) < math::abs(down.hole_radius);
@@ -99,7 +103,9 @@ void standardise(const std::uint8_t* crops, vector_view<const index_t, B> rows, 
                  augmentation jitter = {}) {
   // A mere conversion stays on one thread of the host: others would then spin on the cores that decode images.
   const index_t cost = kernel::moves_pixels(jitter) ? 20 * size : 0;
-  B::for_each(rows.size * size, kernel::standardise<T>{crops, rows.data, size, jitter, images}, cost);
+  const index_t span = B::concurrency > 1 ? 4 : size;  // Neighbouring threads of a GPU write neighbouring pixels.
+  B::for_each(rows.size * size * divide_up(size, span),
+              kernel::standardise<T>{crops, rows.data, size, span, jitter, images}, cost);
 }
 
 }  // namespace lt::nn::inline LT_TARGET

@@ -14,18 +14,25 @@ struct max_pool {
   T* winners;
   LT_HD void operator()(index_t row, auto team) const {
     const index_t channels = shape.filters;
-    array<const T*, 9> sources{};
-    array<real_t<T>, 9> taps{};
-    int count = 0;
-    each_input(shape, row, [&](index_t tap, index_t from) {
-      sources[count] = x + from * channels;
-      taps[count++] = static_cast<real_t<T>>(tap);
-    });
+    // Padding stands for the nearest tap within the image, so that all loops have a fixed length.
+    const pixel out = pixel::at(row, shape.output());
+    const auto nearest = [](index_t place, index_t extent) {
+      return place < 0 ? 0 : place < extent ? place : extent - 1;
+    };
+    array<const T*, 9> sources;
+    array<real_t<T>, 9> taps;
+    for (int i = 0; i < 9; ++i) {
+      const pixel corner{out.image, 2 * out.y - 1, 2 * out.x - 1};
+      const pixel in{out.image, nearest(corner.y + i / 3, shape.input.height),
+                     nearest(corner.x + i % 3, shape.input.width)};
+      sources[i] = x + in.row(shape.input) * channels;
+      taps[i] = static_cast<real_t<T>>(3 * (in.y - corner.y) + in.x - corner.x);
+    }
     team.each([&](auto lane) {
       using value = typename decltype(lane)::value;
       value best = lane.load(sources[0]);
       value winner(taps[0]);
-      for (int i = 1; i < count; ++i) {
+      for (int i = 1; i < 9; ++i) {
         const value next = lane.load(sources[i]);
         winner = math::select(next > best, value(taps[i]), winner);
         best = math::max(next, best);

@@ -67,10 +67,12 @@ class residual_block {
     if (projection_) projection_->fold();
   }
 
-  T* forward(const T* x) {
-    x_ = x;
-    const T* const shortcut = projection_ ? projection_->forward(x) : x;
-    for (std::size_t i = 0; i + 1 < units_.size(); ++i) x = units_[i].forward(x);
+  typename unit::input forward(typename unit::input x) {
+    // The projection's term of the input's gradient comes first, and so cannot be the one to complete it.
+    const T* const shortcut = projection_ ? projection_->forward({x.values}).values : x.values;
+    for (std::size_t i = 0; i + 1 < units_.size(); ++i) {
+      x = units_[i + 1].activates_input() ? units_[i].convolve(x) : units_[i].forward(x);
+    }
     return units_.back().forward(x, shortcut);
   }
 
@@ -80,12 +82,12 @@ class residual_block {
     T* gradient = dy;
     for (std::size_t i = units_.size() - 1; i > 0; --i) {
       T* const input = units_[i - 1].output();
-      units_[i].backward(input, gradient, input);
+      units_[i].backward(gradient, input);
       gradient = input;
     }
     T* const dx = projection_ ? dx_.data() : dy;
-    if (projection_) projection_->backward(x_, dy, dx);
-    units_.front().backward(x_, gradient, dx);
+    if (projection_) projection_->backward(dy, dx);
+    units_.front().backward(gradient, dx);
     return dx;
   }
 
@@ -93,7 +95,6 @@ class residual_block {
   std::vector<unit> units_;
   std::optional<unit> projection_;
   buffer<T, B> dx_;
-  const T* x_ = nullptr;
 };
 
 /// Consecutive stages of a ResNet, for batches of one shape, with parameters named `prefix` + torchvision's names.
@@ -146,16 +147,16 @@ class resnet {
     for (auto& block : blocks_) block.fold();
   }
 
-  /// `x` must stay as it is until `backward`.
-  const T* forward(const T* x) {
-    x_ = x;
+  /// `images` must stay as they are until `backward`.
+  const T* forward(const T* images) {
+    typename conv_norm<T, B>::input x{images};
     if (stem_) x = stem_->forward(x);
     if (stem_ && pools_) {
-      max_pool<B>(stem_->output_shape(), x, pool_[pooled_], stem_->trains() ? winners_.data() : nullptr);
-      x = pool_[pooled_];
+      max_pool<B>(stem_->output_shape(), x.values, pool_[pooled_], stem_->trains() ? winners_.data() : nullptr);
+      x = {pool_[pooled_]};
     }
     for (auto& block : blocks_) x = block.forward(x);
-    return x;
+    return x.values;
   }
 
   /// Sets the gradients of the stages that train, and spoils `dy`. Returns the gradient for the input if the stage
@@ -166,7 +167,7 @@ class resnet {
     }
     if (stem_ && stem_->trains()) {
       if (pools_) max_pool_backward<B>(stem_->output_shape(), winners_.data(), dy, stem_->output());
-      stem_->backward(x_, pools_ ? stem_->output() : dy, nullptr);
+      stem_->backward(pools_ ? stem_->output() : dy, nullptr);
     }
     return dy;
   }
@@ -179,7 +180,6 @@ class resnet {
   typename activation_pool<T, B>::slot pooled_ = 0;
   buffer<T, B> winners_;
   std::vector<residual_block<T, B>> blocks_;
-  const T* x_ = nullptr;
 };
 
 }  // namespace LT_TARGET

@@ -1,48 +1,25 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <vector>
 
 #include "lt/backend/host/allocator.hpp"
-#include "lt/core/error.hpp"
-#include "lt/scene/image.hpp"
+#include "lt/scene/crop_filter.hpp"
 
-namespace lt::scene {
+namespace lt::scene::inline LT_TARGET {
 
-/// A part of an image, in pixels.
-struct crop_box {
-  float x1, y1, x2, y2;
-
-  /// The part of it within an image, which may be empty.
-  crop_box clipped(int width, int height) const {
-    const auto right = static_cast<float>(width);
-    const auto bottom = static_cast<float>(height);
-    const float x = std::clamp(x1, 0.0F, right);
-    const float y = std::clamp(y1, 0.0F, bottom);
-    return {x, y, std::clamp(x2, x, right), std::clamp(y2, y, bottom)};
-  }
-};
-
-inline namespace LT_TARGET {
-
-/// Stretches boxes to `size` x `size` RGB bytes with Pillow's bilinear filter, on the calling thread. The filter is a
-/// triangle that widens with the reduction, so every source pixel counts and nothing aliases.
+/// Applies an lt::scene::crop_filter on the calling thread, a line of the crop at a time.
 class cropper {
  public:
   explicit cropper(index_t size) : size_(size), line_(3 * size + 4) {}
 
-  /// The box is clipped to the image; one that is empty then repeats the nearest pixels.
   /// @throws lt::shape_error if the image's bytes do not fill its size.
   void operator()(const rgb_image& image, crop_box box, std::uint8_t* crop) {
-    require<shape_error>(
-        image.width > 0 && image.height > 0 && std::ssize(image.pixels) == index_t{3} * image.width * image.height,
-        "crop: ", image.pixels.size(), " bytes are not ", image.width, " x ", image.height, " x 3");
-    box = box.clipped(image.width, image.height);
-    across_.plan(box.x1, box.x2, image.width, size_);
-    down_.plan(box.y1, box.y2, image.height, size_);
+    const auto [across, down] = crop_filter::of(image, box, size_);
+    across_.plan(across, size_);
+    down_.plan(down, size_);
     const index_t left = across_.first.front();
     const index_t values = 3 * (across_.first.back() + across_.taps - left);
     const index_t stride = index_t{3} * image.width;
@@ -61,29 +38,20 @@ class cropper {
   /// Reading on to a multiple of this many bytes spares the vector loops their scalar ends.
   static constexpr index_t whole_vectors = 64;
 
-  /// Along one axis: each output pixel is a weighted sum of `taps` source pixels in a row.
+  /// An axis_filter's footprints, worked out once for a crop.
   struct filter {
     index_t taps = 0;
     std::vector<index_t> first;
     std::vector<float> weights;
 
-    void plan(float from, float to, index_t extent, index_t size) {
-      const double step = static_cast<double>(to - from) / static_cast<double>(size);
-      const double support = std::max(step, 1.0);
-      taps = std::min(static_cast<index_t>(std::ceil(2 * support)), extent);
+    void plan(const axis_filter& axis, index_t size) {
+      taps = axis.taps;
       first.resize(size);
       weights.resize(size * taps);
       for (index_t i = 0; i < size; ++i) {
-        const double centre = from + (static_cast<double>(i) + 0.5) * step;
-        first[i] = std::clamp(static_cast<index_t>(std::floor(centre - support + 0.5)), index_t{0}, extent - taps);
-        const auto offset = static_cast<float>(static_cast<double>(first[i]) + 0.5 - centre);
-        const auto reach = static_cast<float>(support);
-        float* const own = &weights[i * taps];
-        float total = 0;
-        for (index_t k = 0; k < taps; ++k) {
-          total += own[k] = std::max(reach - std::abs(offset + static_cast<float>(k)), 0.0F);
-        }
-        for (index_t k = 0; k < taps; ++k) own[k] *= 1 / total;
+        const auto footprint = axis[i];
+        first[i] = footprint.first;
+        for (index_t k = 0; k < taps; ++k) weights[i * taps + k] = footprint.weight(k);
       }
     }
   };
@@ -143,9 +111,7 @@ class cropper {
     const float* const line = line_.data();
     const index_t values = 3 * size_;
 #pragma omp simd
-    for (index_t i = 0; i < values; ++i) {
-      out[i] = static_cast<std::uint8_t>(line[i] + 0.5F);  // NOLINT(bugprone-incorrect-roundings): never negative.
-    }
+    for (index_t i = 0; i < values; ++i) out[i] = nearest_byte(line[i]);
   }
 
   index_t size_;
@@ -153,5 +119,4 @@ class cropper {
   std::vector<float, aligned_allocator<float>> row_, line_;
 };
 
-}  // namespace LT_TARGET
-}  // namespace lt::scene
+}  // namespace lt::scene::inline LT_TARGET

@@ -51,12 +51,15 @@ class stage_one {
     options_.jitter.first = own_.first;
     if (inputs_ != nullptr)
       inputs_->load(std::span(next.rows).subspan(own_.first, own_.size), network_.images(), options_.jitter);
-    network_.forward();
-    network_.backward(meter_);
     optimiser_.set_learning_rate(learning_rate());
-    all_.sum_gradients();
-    optimiser_.step_shards(all_.own_shards(), all_.trainable(), all_.gradients(), meter_.non_finite());
-    all_.share(all_.trainable());
+    const auto descend = [&] {
+      network_.forward();
+      network_.backward(meter_);
+      all_.sum_gradients();
+      optimiser_.step_shards(all_.own_shards(), all_.trainable(), all_.gradients(), meter_.non_finite());
+      all_.share(all_.trainable());
+    };
+    all_.ranks().ranks() == 1 ? replay_(descend) : descend();  // A reducer may need the host.
     ++step_;
   }
 
@@ -123,6 +126,7 @@ class stage_one {
   network<T, B> network_;
   adam<real, B> optimiser_;
   loss_meter<real, B> meter_;
+  typename B::replay replay_;
   index_t step_ = 0;
   index_t reported_ = 0;
   bool begun_ = false;

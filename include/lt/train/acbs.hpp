@@ -106,10 +106,15 @@ struct balanced_task {
   double rate(index_t round) const { return halved(options->learning_rate, round, options->halve_every); }
 
   /// One round's calls of `step(rows, progress)`, where progress is through all rounds. Returns the mean loss.
+  /// A step is replayed if its `Losses` are known to do the same every time.
+  template <class... Losses>
   double run(index_t round, index_t steps, const auto& step) {
     head.set_learning_rate(rate(round));
+    std::conditional_t<(std::same_as<Losses, cross_entropy> && ...), typename B::replay, at_once> replay;
     return source.run(steps, meter, [&](vector_view<const index_t, B> rows, schedule_point at) {
-      step(rows, static_cast<double>(round * steps + at.step) / static_cast<double>(options->rounds * steps));
+      const double progress =
+          static_cast<double>(round * steps + at.step) / static_cast<double>(options->rounds * steps);
+      replay([&] { step(rows, progress); });
     });
   }
 };
@@ -179,10 +184,11 @@ acbs_heads<R, B> acbs(const labelled<R, B>& relations, const labelled<R, B>& ent
     loss(student.logits(), advice.view(), student.labels(), student.logits(), e.meter);
     student.update(e.meter);
   };
+  using entity_loss = decltype(parts.entity_loss);
   for (index_t round = 0; round < options.rounds; ++round) {
     teacher.set_learning_rate(p.rate(round));
-    const double p_loss = p.run(round, options.p_steps, p_step);
-    const double e_loss = e.run(round, options.e_steps, e_step);
+    const double p_loss = p.template run<decltype(parts.predicate_loss), entity_loss>(round, options.p_steps, p_step);
+    const double e_loss = e.template run<entity_loss>(round, options.e_steps, e_step);
     if (options.on_round) options.on_round({round, p_loss, e_loss});
   }
   return {std::move(p.head.classifier()), std::move(student.classifier()), std::move(teacher.classifier())};
@@ -213,7 +219,7 @@ linear_classifier<R, B> p_steps(const labelled<R, B>& relations, const acbs_opti
     p.head.step(rows, at_progress(parts.predicate_loss, progress), p.meter);
   };
   for (index_t round = 0; round < options.rounds; ++round) {
-    const double p_loss = p.run(round, options.p_steps, p_step);
+    const double p_loss = p.template run<decltype(parts.predicate_loss)>(round, options.p_steps, p_step);
     if (options.on_round) options.on_round({round, p_loss});
   }
   return std::move(p.head.classifier());

@@ -23,6 +23,8 @@ struct settings {
   int last_blocks = 0;         ///< If positive, only so many blocks at the end of each grid run.
   bool host_pointers = false;  ///< Kernels may hold them. Thrust's own allocator gives host memory here.
   index_t bank_conflicts = 0;  ///< Counts the matrices that ldmatrix could not read in one pass.
+  index_t launches = 0;        ///< Counts the kernels that the host has launched or recorded,
+  index_t graph_launches = 0;  ///< and likewise the graphs.
 };
 extern settings options;
 

@@ -1,5 +1,6 @@
 // The part of the CUDA runtime that the backend and its tests call, defined against NVIDIA's own declarations. There
-// is one stream. An upload is put off until something else needs it, so a source that is reused too early shows.
+// are two streams. Uploads, and all work of the second stream, are put off until something waits for them, so a source
+// that is reused too early shows, as does a missing wait.
 
 #include <cstdlib>
 #include <cstring>
@@ -12,9 +13,26 @@
 #include "lt/core/error.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming): NVIDIA's names.
-struct CUstream_st {};
+struct CUstream_st {
+  std::deque<std::function<void()>> waiting;
+  lt::index_t done = 0;
+
+  lt::index_t queued() const { return done + std::ssize(waiting); }
+
+  /// Carries out work until `count` pieces have ended since the program began.
+  void finish(lt::index_t count) {
+    while (done < count) {
+      const auto work = std::move(waiting.front());
+      waiting.pop_front();
+      ++done;
+      lt::emulator::on_device(work);
+    }
+  }
+  void finish() { finish(queued()); }
+};
 struct CUevent_st {
-  lt::index_t uploads = 0;
+  cudaStream_t stream = nullptr;
+  lt::index_t queued = 0;
 };
 struct CUgraph_st {
   std::vector<std::function<void()>> nodes;
@@ -25,18 +43,9 @@ struct CUgraphExec_st : CUgraph_st {};
 namespace lt::emulator {
 namespace {
 
-CUstream_st only_stream;
+CUstream_st streams[2];
+int streams_made = 0;
 std::unique_ptr<CUgraph_st> capture;
-std::deque<std::function<void()>> uploads;
-index_t uploads_started = 0;
-
-/// Carries out uploads until `count` of them have ended since the program began.
-void finish_uploads(index_t count = uploads_started) {
-  while (uploads_started - std::ssize(uploads) < count) {
-    on_device(uploads.front());
-    uploads.pop_front();
-  }
-}
 
 void check_range(const void* first, std::size_t bytes) {
   require<fault>(!is_device_address(first) || is_allocated(first, bytes), "a copy of ", bytes,
@@ -46,19 +55,21 @@ void check_range(const void* first, std::size_t bytes) {
 }  // namespace
 
 void submit(cudaStream_t stream, std::function<void()> work) {
-  require<fault>(stream == &only_stream, "work was given to another stream than the backend's");
+  require<fault>(stream == streams || (stream == streams + 1 && !capture),
+                 "work was given to another stream than the backend's");
   if (capture) {
     capture->nodes.push_back(std::move(work));
-  } else {
-    finish_uploads();
-    on_device(work);
+    return;
   }
+  stream->waiting.push_back(std::move(work));
+  if (stream == streams) stream->finish();
 }
 
 cudaError_t launch(std::function<void()> kernel, unsigned blocks, int threads, int shared_bytes, int allowed_bytes,
                    cudaStream_t stream) {
   if (blocks == 0 || blocks > 0x7fffffffU || threads < 1 || threads > 1024) return cudaErrorInvalidConfiguration;
   if (shared_bytes > allowed_bytes) return cudaErrorInvalidValue;
+  ++options.launches;
   submit(stream,
          [=, kernel = std::move(kernel)] { run_grid(kernel, static_cast<int>(blocks), threads, shared_bytes); });
   return cudaSuccess;
@@ -98,7 +109,7 @@ cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
 
 cudaError_t cudaFree(void* memory) {
   require<fault>(!capture, "cudaFree during graph capture");
-  finish_uploads();
+  for (CUstream_st& stream : streams) stream.finish();
   if (memory != nullptr) release(memory);
   return cudaSuccess;
 }
@@ -121,8 +132,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
   const auto copy = [=] { std::memcpy(to, from, bytes); };
   // Thrust, which runs on the host here, would not wait for an upload to a vector of its own.
   if (kind == cudaMemcpyHostToDevice && is_device_address(to) && !capture) {
-    uploads.emplace_back(copy);
-    ++uploads_started;
+    stream->waiting.emplace_back(copy);
   } else {
     submit(stream, copy);
   }
@@ -130,12 +140,13 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
 }
 
 cudaError_t cudaStreamCreate(cudaStream_t* stream) {
-  *stream = &only_stream;
+  if (streams_made == std::ssize(streams)) return cudaErrorInvalidValue;
+  *stream = streams + streams_made++;
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamSynchronize(cudaStream_t) {
-  finish_uploads();
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  stream->finish();
   return capture ? cudaErrorStreamCaptureUnsupported : cudaSuccess;
 }
 
@@ -144,13 +155,20 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
   return cudaSuccess;
 }
 
-cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
-  event->uploads = uploads_started;
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  *event = {stream, stream->queued()};
   return cudaSuccess;
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  finish_uploads(event->uploads);
+  if (event->stream != nullptr) event->stream->finish(event->queued);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t event, unsigned) { return cudaEventSynchronize(event); }
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
   return cudaSuccess;
 }
 
@@ -175,6 +193,7 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* ready, cudaGraph_t graph, unsi
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t ready, cudaStream_t stream) {
+  ++options.graph_launches;
   for (const auto& node : ready->nodes) submit(stream, node);
   return cudaSuccess;
 }

@@ -10,14 +10,6 @@ namespace lt::test::cuda_convolution_suite {
 
 using tensor_cores = cuda::convolution<bf16>;
 
-/// Values from -2 to 2, whose products add up exactly in any order.
-template <class T>
-std::vector<T> small_integers(index_t n, std::uint64_t seed) {
-  auto values = random_values<float>(n, seed, -2.5, 2.5);
-  for (float& value : values) value = std::round(value);
-  return converted<T>(values);
-}
-
 /// The results of all three passes, one after the other. Each tensor starts `offset` values into its buffer.
 template <class Conv>
 std::vector<float> passes(conv_shape shape, bool extras, index_t offset) {

@@ -4,61 +4,15 @@
 #include <concepts>
 #include <cstdint>
 
+#include "lt/backend/cuda/epilogues.hpp"
 #include "lt/backend/cuda/loops.hpp"
 #include "lt/backend/cuda/patches.hpp"
 #include "lt/backend/cuda/tile_product.hpp"
 #include "lt/backend/cuda/vector.hpp"
+#include "lt/backend/cuda/weights.hpp"
 #include "lt/core/convolution.hpp"
 
 namespace lt::gpu {
-
-/// The epilogue of the forward pass and of the data gradient: a row of the product is a pixel's channels.
-template <class T>
-struct write_pixels {
-  T* images;
-  int cols;
-  lattice places;
-  const float* bias;  ///< Null, or padded to whole chunks,
-  const T* addend;    ///< and likewise each pixel of this.
-  bool relu;
-
-  struct prepared {
-    index_t pixel;
-    pack<float> bias;
-    aligned_values<T, 4> addend;
-  };
-
-  __device__ LT_INLINE prepared prepare(int, int row, int col) const {
-    prepared p{places[row].pixel, bias != nullptr ? load_pack(bias + col) : pack<float>(0), {}};
-    if (addend != nullptr)
-      p.addend = ptx::load_vector<aligned_values<T, 4>>(addend + p.pixel * whole_chunks(cols) + col);
-    return p;
-  }
-
-  __device__ LT_INLINE void finish(const prepared& p, lane<float> place, pack<float> sums) const {
-    const pack<float> value = sums + p.bias + to_pack<float>(p.addend);
-    place.store(images + p.pixel * cols, relu ? math::relu(value) : value);
-  }
-};
-
-/// The epilogue of the weight gradient: each split has a whole gradient of its own, without the padding channels.
-struct write_weights {
-  float* gradients;
-  int cols;
-  int channels;
-  divisor padded_channels;
-  index_t split_size;
-
-  __device__ LT_INLINE float* prepare(int split, int row, int) const {
-    const auto tap = padded_channels.divide(row);
-    const index_t weight_row = index_t{tap.quotient} * channels + tap.remainder;
-    return tap.remainder < channels ? gradients + split * split_size + weight_row * cols : nullptr;
-  }
-
-  __device__ LT_INLINE static void finish(float* row, lane<float> place, pack<float> sums) {
-    if (row != nullptr) place.store(row, sums);
-  }
-};
 
 template <class R>
 struct keep_sum {
@@ -77,71 +31,8 @@ struct pad_rows {
   }
 };
 
-/// Along one axis, an input pixel meets only the taps of one remainder modulo the stride: its phase. The data gradient
-/// is a convolution of stride 1 for each pair of phases, over those taps in reverse, so it multiplies no zeros.
-struct phase {
-  conv_shape shape;
-  index_t remainder;
-
-  LT_HD index_t taps() const { return divide_up(shape.kernel - remainder, shape.stride); }
-
-  /// The taps of all phases with a smaller remainder.
-  LT_HD index_t taps_before() const {
-    const index_t longer = shape.kernel % shape.stride;
-    return remainder * (shape.kernel / shape.stride) + (remainder < longer ? remainder : longer);
-  }
-
-  /// The input pixels of this phase.
-  axis_points pixels(index_t extent) const {
-    const index_t first = (remainder + shape.stride - shape.padding() % shape.stride) % shape.stride;
-    return {first, shape.stride, divide_up(extent - first, shape.stride)};
-  }
-
-  /// For each of them, the first output pixel that it reaches.
-  axis_points windows(index_t extent) const {
-    const axis_points in = pixels(extent);
-    return {(in.first + shape.padding() - remainder) / shape.stride - (taps() - 1), 1, in.count};
-  }
-};
-
-/// Where the taps of a pair of phases start in the weights of the data gradient.
-LT_HD inline index_t first_tap(phase y, phase x) {
-  return y.taps_before() * y.shape.kernel + y.taps() * x.taps_before();
-}
-
-/// Rounds one chunk of channels of one tap and filter into both layouts.
-template <class T>
-struct pack_weights {
-  conv_shape shape;
-  const float* weights;
-  T* forward;   ///< Taps x channels x filters.
-  T* backward;  ///< Null, or taps (by phase, reversed) x filters x channels.
-
-  __device__ void operator()(index_t i) const {
-    const index_t channels = whole_chunks(shape.input.channels);
-    const index_t filters = whole_chunks(shape.filters);
-    const index_t filter = i % shape.filters;
-    const index_t tap = i / shape.filters * chunk / channels;
-    const index_t first = i / shape.filters * chunk % channels;
-    aligned_values<T, chunk> values;
-    LT_UNROLL
-    for (int c = 0; c < chunk; ++c) {
-      const index_t row = tap * shape.input.channels + first + c;
-      values.items[c] = T(first + c < shape.input.channels ? weights[row * shape.filters + filter] : 0.0F);
-    }
-    LT_UNROLL
-    for (int c = 0; c < chunk; ++c) forward[(tap * channels + first + c) * filters + filter] = values.items[c];
-    if (backward == nullptr) return;
-    const phase y{shape, tap / shape.kernel % shape.stride};
-    const phase x{shape, tap % shape.kernel % shape.stride};
-    const index_t within = tap / shape.kernel / shape.stride * x.taps() + tap % shape.kernel / shape.stride;
-    const index_t place = first_tap(y, x) + y.taps() * x.taps() - 1 - within;
-    ptx::store_vector(backward + (place * filters + filter) * channels + first, values);
-  }
-};
-
-/// An lt::Convolution as an implicit matrix product on the tensor cores, the same to the bit on every run. A tensor
-/// whose channels are no multiple of 8, or whose address is no multiple of 16, is first copied to one that is.
+/// An lt::FusingConvolution as an implicit matrix product on the tensor cores, the same to the bit on every run. A
+/// tensor whose channels are no multiple of 8, or whose address is no multiple of 16, is first copied to one that is.
 template <std::same_as<bf16> T>
 class convolution {
  public:
@@ -160,36 +51,39 @@ class convolution {
     if (options_.bias) gpu::map<float>(1, shape_.filters, pad_rows<real_t<T>>{bias, bias_.get(), shape_.filters});
   }
 
+  /// Activating costs the main loop a trip through shared memory for each tap, where a pass of its own costs one
+  /// through the device's memory.
+  static bool gains_from_activating(conv_shape shape) { return shape.kernel == 1 && shape.input.channels % chunk == 0; }
+
   void forward(const T* x, const T* residual, T* y) {
-    const image_shape output = shape_.output();
-    const write_pixels<T> out{y,
-                              static_cast<int>(shape_.filters),
-                              lattice::of(output, {0, 1, output.height}, {0, 1, output.width}),
-                              options_.bias ? bias_.get() : nullptr,
-                              options_.residual ? padded(residual, output, padded_output_) : nullptr,
-                              options_.relu};
-    convolve(input_patches(x), forward_weights_.get(), filters(), out);
+    write_pixels<T> out = output_writer(y, no_formula{});
+    out.bias = options_.bias ? bias_.get() : nullptr;
+    out.addend = options_.residual ? padded(residual, shape_.output(), padded_output_) : nullptr;
+    out.relu = options_.relu;
+    convolve(input_patches(x), no_prologue{}, forward_weights_.get(), filters(), out);
   }
 
-  void backward_data(const T* dy, T* dx) {
-    require(options_.backward_data, "convolution: backward_data was not among its options");
-    const image_shape input = shape_.input;
-    const T* const source = padded(dy, shape_.output(), padded_output_);
-    const T* const old = options_.accumulate ? padded(dx, input, padded_input_) : nullptr;
-    for (index_t i = 0; i < shape_.stride * shape_.stride; ++i) {
-      const phase y{shape_, i / shape_.stride};
-      const phase x{shape_, i % shape_.stride};
-      if (options_.accumulate && y.taps() * x.taps() == 0) continue;
-      const lattice windows = lattice::of(shape_.output(), y.windows(input.height), x.windows(input.width));
-      const lattice pixels = lattice::of(input, y.pixels(input.height), x.pixels(input.width));
-      convolve(patch_matrix::of(source, filters(), windows, y.taps(), x.taps()),
-               backward_weights_.get() + first_tap(y, x) * filters() * channels(), channels(),
-               {dx, static_cast<int>(input.channels), pixels, nullptr, old, false});
-    }
+  /// It adds no bias or residual. @throws lt::shape_error for an activation that is not in whole, aligned chunks.
+  template <class Formula, class Finish>
+  void forward(const T* x, channel_activation<float> activation, T* y, const Formula& formula, const Finish& finish) {
+    auto out = output_writer(y, formula);
+    const index_t tiles = divide_up(out.places.points, tile_rows);
+    out.tile_sums = tile_sums(tiles * Formula::sums * shape_.filters);
+    convolve(input_patches(x), prologue(activation), forward_weights_.get(), filters(), out);
+    add_tiles<Formula>(tiles, shape_.filters, finish);
+  }
+
+  void backward_data(const T* dy, T* dx) { each_phase(dy, dx, no_formula{}, nullptr); }
+
+  template <class Formula, class Finish>
+  void backward_data(const T* dy, T* dx, const Formula& formula, const Finish& finish) {
+    const index_t most_tiles = shape_.input.pixels() / tile_rows + shape_.stride * shape_.stride;
+    float* const sums = tile_sums(most_tiles * Formula::sums * shape_.input.channels);
+    add_tiles<Formula>(each_phase(dy, dx, formula, sums), shape_.input.channels, finish);
   }
 
   /// The pixels are split among enough blocks to fill a GPU, whose results are then added in order.
-  void backward_weights(const T* x, const T* dy, float* gradient) {
+  void backward_weights(const T* x, const T* dy, float* gradient, channel_activation<float> activation = {}) {
     constexpr index_t wanted_blocks = 512;
     constexpr index_t fewest_steps = 8;
     const patch_matrix a = input_patches(x);
@@ -201,7 +95,7 @@ class convolution {
     const index_t split_steps = divide_up(steps, std::max<index_t>(most, 1));
     const index_t splits = divide_up(steps, split_steps);
     float* const parts = splits > 1 ? static_cast<float*>(workspace()) : gradient;
-    multiply_tiles<true>(a, b, splits, split_steps,
+    multiply_tiles<true>(a, prologue(activation), b, splits, split_steps,
                          write_weights{parts, static_cast<int>(shape_.filters), static_cast<int>(shape_.input.channels),
                                        a.channels, size});
     if (splits > 1)
@@ -241,9 +135,63 @@ class convolution {
     return patch_matrix::of(padded(x, shape_.input, padded_input_), channels(), corners, shape_.kernel, shape_.kernel);
   }
 
-  static void convolve(const patch_matrix& patches, const T* weights, index_t cols, const write_pixels<T>& out) {
-    multiply_tiles<false>(patches, {weights, patches.cols, static_cast<int>(cols)}, 1,
+  activate_chunks prologue(channel_activation<float> activation) const {
+    const auto bits =
+        reinterpret_cast<std::uintptr_t>(activation.scale) | reinterpret_cast<std::uintptr_t>(activation.shift);
+    require<shape_error>(bits == 0 || (bits % sizeof(pack<float>) == 0 && shape_.input.channels % chunk == 0),
+                         "convolution: an activation needs a multiple of 8 channels, at a multiple of 16 bytes");
+    return {activation};
+  }
+
+  template <class Formula>
+  write_pixels<T, Formula> output_writer(T* y, const Formula& formula) const {
+    const image_shape output = shape_.output();
+    return {.images = y,
+            .cols = static_cast<int>(shape_.filters),
+            .places = lattice::of(output, {0, 1, output.height}, {0, 1, output.width}),
+            .formula = formula};
+  }
+
+  /// The data gradient. Returns how many tiles have left their `sums`.
+  template <class Formula>
+  // NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes through it.
+  index_t each_phase(const T* dy, T* dx, const Formula& formula, float* sums) {
+    require(options_.backward_data, "convolution: backward_data was not among its options");
+    const image_shape input = shape_.input;
+    const T* const source = padded(dy, shape_.output(), padded_output_);
+    write_pixels<T, Formula> out{.images = dx,
+                                 .cols = static_cast<int>(input.channels),
+                                 .addend = options_.accumulate ? padded(dx, input, padded_input_) : nullptr,
+                                 .formula = formula};
+    index_t tiles = 0;
+    for (index_t i = 0; i < shape_.stride * shape_.stride; ++i) {
+      const phase y{shape_, i / shape_.stride};
+      const phase x{shape_, i % shape_.stride};
+      if (options_.accumulate && Formula::sums == 0 && y.taps() * x.taps() == 0) continue;
+      const lattice windows = lattice::of(shape_.output(), y.windows(input.height), x.windows(input.width));
+      out.places = lattice::of(input, y.pixels(input.height), x.pixels(input.width));
+      out.tile_sums = sums + tiles * Formula::sums * input.channels;
+      convolve(patch_matrix::of(source, filters(), windows, y.taps(), x.taps()), no_prologue{},
+               backward_weights_.get() + first_tap(y, x) * filters() * channels(), channels(), out);
+      tiles += divide_up(out.places.points, tile_rows);
+    }
+    return tiles;
+  }
+
+  static void convolve(const patch_matrix& patches, const auto& before, const T* weights, index_t cols,
+                       const auto& out) {
+    multiply_tiles<false>(patches, before, {weights, patches.cols, static_cast<int>(cols)}, 1,
                           divide_up(patches.cols, tile_depth), out);
+  }
+
+  float* tile_sums(index_t size) {
+    if (std::ssize(tile_sums_) < size) tile_sums_ = vector<real_t<T>>(size);
+    return tile_sums_.get();
+  }
+
+  template <class Formula>
+  void add_tiles(index_t tiles, index_t cols, const auto& finish) {
+    gpu::column_sums<float>(tiles, cols, stored_terms<float, Formula::sums>{tile_sums_.get(), cols}, finish);
   }
 
   conv_shape shape_;
@@ -251,6 +199,7 @@ class convolution {
   vector<T> forward_weights_;
   vector<T> backward_weights_;
   vector<real_t<T>> bias_;
+  vector<real_t<T>> tile_sums_;
   vector<T> padded_input_;
   vector<T> padded_output_;
 };

@@ -27,6 +27,21 @@ __device__ LT_INLINE pack<R> load_pack(const T* from) {
   return to_pack<R>(ptx::load_vector<aligned_values<T, pack_size<R>>>(from));
 }
 
+/// A pack as bf16 values, two to a word.
+__device__ LT_INLINE aligned_values<std::uint32_t, 2> to_bf16_words(pack<float> v) {
+  return {{ptx::round_to_bf16(v.items[0], v.items[1]), ptx::round_to_bf16(v.items[2], v.items[3])}};
+}
+
+__device__ LT_INLINE pack<float> from_bf16_words(const std::uint32_t* words) {
+  return generate<pack<float>>([&](int i) {
+    bf16 value;
+    value.bits = static_cast<std::uint16_t>(words[i / 2] >> (i % 2 * 16));
+    return static_cast<float>(value);
+  });
+}
+
+__device__ LT_INLINE pack<float> rounded_to_bf16(pack<float> v) { return from_bf16_words(to_bf16_words(v).items); }
+
 /// One pack of columns; see lt::scalar_lane. It touches no memory past the row's end, and takes any alignment.
 template <class R>
 struct lane {
@@ -55,8 +70,7 @@ struct lane {
         if (i < count) scalar_lane<R>{i}.store(to, v.items[i]);
       }
     } else if constexpr (std::is_same_v<T, bf16> && std::is_same_v<R, float>) {
-      ptx::store_vector(to, aligned_values<std::uint32_t, 2>{{ptx::round_to_bf16(v.items[0], v.items[1]),
-                                                              ptx::round_to_bf16(v.items[2], v.items[3])}});
+      ptx::store_vector(to, to_bf16_words(v));
     } else {
       aligned_values<T, width> values;
       for (int i = 0; i < width; ++i) scalar_lane<R>{i}.store(values.items, v.items[i]);

@@ -89,15 +89,15 @@ struct columns_kernel {
 
   __device__ void operator()() const {
     const int tiles = ptx::blocks() / chunks;
-    const index_t chunk = ptx::block() / tiles;
+    const index_t part = ptx::block() / tiles;
     const index_t first_col = index_t{ptx::block() % tiles} * across * width;
     const int down = threads / across;
 
     array<pack<R>, Count> total;
     for (int k = 0; k < Count; ++k) total[k] = R(0);
     if (const index_t col = first_col + index_t{ptx::thread() % across} * width; col < cols) {
-      const index_t end = rows * (chunk + 1) / chunks;
-      for (index_t row = rows * chunk / chunks + ptx::thread() / across; row < end; row += down) {
+      const index_t end = rows * (part + 1) / chunks;
+      for (index_t row = rows * part / chunks + ptx::thread() / across; row < end; row += down) {
         const auto terms = f(row, lane<R>::at(col, cols));
         for (int k = 0; k < Count; ++k) total[k] += terms[k];
       }
@@ -116,7 +116,7 @@ struct columns_kernel {
     if (chunks == 1) {
       finish(col, sums);
     } else {
-      for (int k = 0; k < Count; ++k) partial[(chunk * Count + k) * cols + col] = sums[k];
+      for (int k = 0; k < Count; ++k) partial[(part * Count + k) * cols + col] = sums[k];
     }
   }
 };

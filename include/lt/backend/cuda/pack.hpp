@@ -87,6 +87,7 @@ struct ops<gpu::pack<R>> {
   }
 
   LT_HD static pack exp(pack x) { return apply<ops<R>::exp>(x); }
+  LT_HD static pack exp2(pack x) { return apply<ops<R>::exp2>(x); }
   LT_HD static pack log(pack x) { return apply<ops<R>::log>(x); }
   LT_HD static pack tanh(pack x) { return apply<ops<R>::tanh>(x); }
   LT_HD static pack sqrt(pack x) { return apply<ops<R>::sqrt>(x); }

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <limits>
+#include <memory>
 #include <type_traits>
 
 #include "lt/backend/cuda/ptx.hpp"
@@ -38,19 +40,79 @@ inline int device_generation() {
 
 inline bool available() { return device_generation() >= 8; }
 
+template <auto Destroy>
+struct destroy_with {
+  void operator()(auto* handle) const { Destroy(handle); }
+};
+
+using event = std::unique_ptr<CUevent_st, destroy_with<cudaEventDestroy>>;
+
+inline event make_event() {
+  cudaEvent_t created = nullptr;
+  check(cudaEventCreateWithFlags(&created, cudaEventDisableTiming), "creating an event");
+  return event(created);
+}
+
+/// A ring of pinned memory through which uploads pass. The host waits only when it is a whole ring ahead.
+class upload_ring {
+ public:
+  static constexpr std::size_t segments = 8;
+  static constexpr std::size_t segment_bytes = std::size_t{8} << 20;
+
+  upload_ring() {
+    check(cudaMallocHost(&memory_, segments * segment_bytes), "allocating pinned host memory");
+    for (event& each : drained_) each = make_event();
+  }
+
+  void copy(const std::byte* from, std::size_t bytes, std::byte* to, cudaStream_t stream) {
+    for (std::size_t done = 0; done < bytes;) {
+      if (used_ == segment_bytes) next_segment(stream);
+      const std::size_t piece = std::min(bytes - done, segment_bytes - used_);
+      std::byte* const staged = static_cast<std::byte*>(memory_) + segment_ * segment_bytes + used_;
+      std::memcpy(staged, from + done, piece);
+      check(cudaMemcpyAsync(to + done, staged, piece, cudaMemcpyHostToDevice, stream), "upload");
+      used_ += (piece + 255) / 256 * 256;
+      done += piece;
+    }
+  }
+
+ private:
+  void next_segment(cudaStream_t stream) {
+    check(cudaEventRecord(drained_[segment_].get(), stream), "upload");
+    segment_ = (segment_ + 1) % segments;
+    used_ = 0;
+    check(cudaEventSynchronize(drained_[segment_].get()), "upload");  // Returns at once if it was never recorded.
+  }
+
+  void* memory_ = nullptr;
+  event drained_[segments];
+  std::size_t segment_ = 0;
+  std::size_t used_ = 0;
+};
+
 // What follows is made at first use and never freed: the CUDA runtime may shut down before a static destructor runs.
 
-/// The stream of all work. It is a blocking one, so Thrust and other users of the legacy default stream are ordered
+/// A stream and its uploads. It is a blocking one, so Thrust and other users of the legacy default stream are ordered
 /// with it; that stream itself cannot be captured into a graph.
-inline cudaStream_t stream() {
-  static auto* const instance = [] {
+struct queue {
+  cudaStream_t stream = nullptr;
+  std::unique_ptr<upload_ring> uploads;
+
+  queue() {
     require<device_error>(available(), "cuda: found no NVIDIA driver with a GPU of compute capability 8.0 or later");
-    cudaStream_t created = nullptr;
-    check(cudaStreamCreate(&created), "creating a stream");
-    return created;
-  }();
-  return instance;
+    check(cudaStreamCreate(&stream), "creating a stream");
+  }
+};
+
+/// It is always the same one, except within a call of an `overlap`.
+inline queue* queue_in_use = nullptr;
+
+inline queue& current_queue() {
+  if (queue_in_use == nullptr) queue_in_use = new queue;
+  return *queue_in_use;
 }
+
+inline cudaStream_t stream() { return current_queue().stream; }
 
 /// Uninitialised device memory at a multiple of 256 bytes.
 inline void* allocate(std::size_t bytes) {
@@ -58,6 +120,15 @@ inline void* allocate(std::size_t bytes) {
   void* memory = nullptr;
   check(cudaMalloc(&memory, bytes), "allocating ", bytes, " bytes");
   return memory;
+}
+
+/// How often memory has been given back.
+inline std::uint64_t releases = 0;
+
+/// Waits for the work that may still use the memory.
+inline void release(void* memory) noexcept {
+  ++releases;
+  cudaFree(memory);
 }
 
 /// What cuBLAS recommends for Hopper.
@@ -69,43 +140,6 @@ inline void* workspace() {
   return memory;
 }
 
-/// A ring of pinned memory through which uploads pass. The host waits only when it is a whole ring ahead.
-class upload_ring {
- public:
-  static constexpr std::size_t segments = 8;
-  static constexpr std::size_t segment_bytes = std::size_t{8} << 20;
-
-  upload_ring() {
-    check(cudaMallocHost(&memory_, segments * segment_bytes), "allocating pinned host memory");
-    for (auto& event : drained_) check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event");
-  }
-
-  void copy(const std::byte* from, std::size_t bytes, std::byte* to) {
-    for (std::size_t done = 0; done < bytes;) {
-      if (used_ == segment_bytes) next_segment();
-      const std::size_t piece = std::min(bytes - done, segment_bytes - used_);
-      std::byte* const staged = static_cast<std::byte*>(memory_) + segment_ * segment_bytes + used_;
-      std::memcpy(staged, from + done, piece);
-      check(cudaMemcpyAsync(to + done, staged, piece, cudaMemcpyHostToDevice, stream()), "upload");
-      used_ += (piece + 255) / 256 * 256;
-      done += piece;
-    }
-  }
-
- private:
-  void next_segment() {
-    check(cudaEventRecord(drained_[segment_], stream()), "upload");
-    segment_ = (segment_ + 1) % segments;
-    used_ = 0;
-    check(cudaEventSynchronize(drained_[segment_]), "upload");  // Returns at once if it was never recorded.
-  }
-
-  void* memory_ = nullptr;
-  cudaEvent_t drained_[segments] = {};
-  std::size_t segment_ = 0;
-  std::size_t used_ = 0;
-};
-
 /// A graph would replay a copy from or to host memory that has since been given to something else.
 inline void refuse_capture(const char* action) {
   cudaStreamCaptureStatus capture{};
@@ -116,8 +150,9 @@ inline void refuse_capture(const char* action) {
 inline void upload(const void* from, std::size_t bytes, void* to) {
   if (bytes == 0) return;
   refuse_capture("upload");
-  static upload_ring ring;
-  ring.copy(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
+  auto& ring = current_queue().uploads;
+  if (!ring) ring = std::make_unique<upload_ring>();
+  ring->copy(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to), stream());
 }
 
 inline void download(const void* from, std::size_t bytes, void* to) {
@@ -137,11 +172,11 @@ void launch(index_t blocks, const Kernel& kernel) {
   static_assert(sizeof(Kernel) <= 4096, "a kernel's members may take 4 KiB at most");
   if (blocks <= 0) return;
   require<shape_error>(blocks <= max_blocks, "cuda: ", blocks, " blocks are too many for one launch");
-  auto* const queue = stream();
+  auto* const target = stream();
   if constexpr (Kernel::shared_bytes > 48 * 1024) {
     check(ptx::allow_shared<Kernel>(Kernel::shared_bytes), "reserving shared memory");
   }
-  check(ptx::start(kernel, static_cast<unsigned>(blocks), Kernel::shared_bytes, queue), "launching a kernel");
+  check(ptx::start(kernel, static_cast<unsigned>(blocks), Kernel::shared_bytes, target), "launching a kernel");
 }
 
 }  // namespace lt::gpu

@@ -33,27 +33,62 @@ struct shared_tile {
   /// The tile from a row that is a multiple of 8, where the permutation repeats. A constant `row` costs no instruction.
   __device__ shared_tile from(int row) const { return {values + index_t{row} * Cols}; }
 
-  /// Starts this thread's share of copying the part of `matrix` whose corner is (`top`, `left`).
-  template <class Matrix>
-  __device__ LT_INLINE void fetch(const Matrix& matrix, int top, int left) const {
+  /// Calls `f(place, source)` for this thread's chunks of the part of `matrix` whose corner is (`top`, `left`).
+  template <class Matrix, class F>
+  __device__ LT_INLINE void each_chunk(const Matrix& matrix, int top, int left, F f) const {
     constexpr int rows_at_once = tile_threads / chunks;
-    const int col = ptx::thread() % chunks * chunk;
     const int row = ptx::thread() / chunks;
-    const auto column = matrix.col(left + col);
+    const auto column = matrix.col(left + own_col());
     LT_UNROLL
     for (int first = 0; first < Rows; first += rows_at_once) {
-      const chunk_source source = matrix.at(matrix.row(top + first + row), column);
-      ptx::copy_async(from(first).at(row, col), source.from, source.valid);
+      f(from(first).at(row, own_col()), matrix.at(matrix.row(top + first + row), column));
     }
+  }
+
+  __device__ static int own_col() { return ptx::thread() % chunks * chunk; }
+
+  /// Starts copying them.
+  template <class Matrix>
+  __device__ LT_INLINE void fetch(const Matrix& matrix, int top, int left) const {
+    each_chunk(matrix, top, left,
+               [](bf16* to, chunk_source source) { ptx::copy_async(to, source.from, source.valid); });
+  }
+};
+
+struct no_prologue {
+  __device__ void operator()(auto, const patch_matrix&, int, int) const {}
+};
+
+/// Activates the chunks that this thread has copied, which it sees without a barrier. Padding stays zero.
+struct activate_chunks {
+  channel_activation<float> activation;
+
+  __device__ LT_INLINE void operator()(auto tile, const patch_matrix& patches, int top, int left) const {
+    if (activation.scale == nullptr) return;
+    const int channel = patches.channels.divide(left + tile.own_col()).remainder;
+    const array scale{load_pack(activation.scale + channel), load_pack(activation.scale + channel + 4)};
+    const array shift{load_pack(activation.shift + channel), load_pack(activation.shift + channel + 4)};
+    tile.each_chunk(patches, top, left, [&](bf16* place, chunk_source source) {
+      if (!source.valid) return;
+      auto words = ptx::load_vector<aligned_values<std::uint32_t, 4>>(place);
+      LT_UNROLL
+      for (index_t half = 0; half < 2; ++half) {
+        std::uint32_t* const own = words.items + 2 * half;
+        const auto result = to_bf16_words(math::relu(from_bf16_words(own) * scale[half] + shift[half]));
+        own[0] = result.items[0];
+        own[1] = result.items[1];
+      }
+      ptx::store_vector(place, words);
+    });
   }
 };
 
 /// Multiplies `a`, or its transpose, by `b`. A block makes 128 x `Cols` results over one split of the depth, taking
 /// `tile_depth` of it a step, while the copies for the next steps are under way.
 ///
-/// The sums go, in float and a lane at a time, to `out.finish(out.prepare(split, row, col), lane, sums)`. Several
-/// `prepare` calls come before their `finish`, so that what they read from memory arrives together.
-template <int Cols, bool Transposed, class Epilogue>
+/// Each tile of `a` passes through the prologue as it lands. The results go to the epilogue, several `prepare` calls
+/// before their `finish`, so that what those read from memory arrives together.
+template <int Cols, bool Transposed, class Prologue, class Epilogue>
 struct tile_product {
   using a_tile = shared_tile<Transposed ? tile_depth : tile_rows, Transposed ? tile_rows : tile_depth>;
   using b_tile = shared_tile<tile_depth, Cols>;
@@ -67,9 +102,12 @@ struct tile_product {
   static constexpr int warps_across = Cols >= 64 ? 2 : 1;
   static constexpr int warp_rows = tile_rows * warps_across / (threads / warp_size);
   static constexpr int warp_cols = Cols / warps_across;
+  static constexpr int lanes = Cols / lane<float>::width;
+  static constexpr int rows_at_once = threads / lanes;  // As it writes.
   using accumulators = array<array<array<float, 4>, warp_cols / 8>, warp_rows / 16>;
 
   patch_matrix a;
+  Prologue before;
   dense_matrix b;
   int rows;
   int split_steps;
@@ -87,6 +125,7 @@ struct tile_product {
     multiply(sums, top, left, split * split_steps);
     stage(sums);
     write(split, top, left);
+    if constexpr (Epilogue::sums > 0) add_totals(top, left);
   }
 
   __device__ static int warp_top() { return ptx::thread() / warp_size / warps_across * warp_rows; }
@@ -115,6 +154,8 @@ struct tile_product {
     for (int step = 0; step < stages - 1; ++step) fetch(step);
     for (int step = 0; step < steps; ++step) {
       ptx::wait_copies<stages - 2>();
+      const int depth = (first_step + step) * tile_depth;
+      before(a_stage(step), patches, Transposed ? depth : top, Transposed ? top : depth);
       ptx::sync_block();  // Everyone's copies for this step have landed, and nobody still reads the last step's stage.
       fetch(step + stages - 1);
       LT_UNROLL
@@ -169,24 +210,40 @@ struct tile_product {
   }
 
   __device__ LT_INLINE void write(int split, int top, int left) const {
-    constexpr int lanes = Cols / lane<float>::width;
-    constexpr int rows_at_once = threads / lanes;
     constexpr int batch = 4;
     const int col = ptx::thread() % lanes * lane<float>::width;
     if (left + col >= out.cols) return;
     const int end = rows - top < tile_rows ? rows - top : tile_rows;
+    auto writer = out.at(split, lane<float>::at(left + col, out.cols));
     for (int first = ptx::thread() / lanes; first < end; first += batch * rows_at_once) {
-      array<decltype(out.prepare(0, 0, 0)), batch> prepared;
+      array<decltype(writer.prepare(0)), batch> prepared;
       LT_UNROLL
       for (int i = 0; i < batch; ++i) {
         const int row = first + i * rows_at_once;
-        prepared[i] = out.prepare(split, top + (row < end ? row : first), left + col);
+        prepared[i] = writer.prepare(top + (row < end ? row : first));
       }
       LT_UNROLL
       for (int i = 0; i < batch; ++i) {
         const int row = first + i * rows_at_once;
-        if (row < end) out.finish(prepared[i], lane<float>::at(left + col, out.cols), load_pack(staged(row, col)));
+        if (row < end) writer.finish(prepared[i], load_pack(staged(row, col)));
       }
+    }
+    if constexpr (Epilogue::sums > 0) {  // They take places that no other thread has read.
+      for (int k = 0; k < Epilogue::sums; ++k)
+        lane<float>{col, lane<float>::width}.store(staged(k * rows_at_once + ptx::thread() / lanes, 0),
+                                                   writer.totals[k]);
+    }
+  }
+
+  /// Adds up the totals of the threads that shared a column.
+  __device__ LT_INLINE void add_totals(int top, int left) const {
+    ptx::sync_block();
+    const int col = ptx::thread();
+    if (col >= Cols || left + col >= out.cols) return;
+    for (int k = 0; k < Epilogue::sums; ++k) {
+      float total = 0;
+      for (int i = 0; i < rows_at_once; ++i) total += *staged(k * rows_at_once + i, col);
+      out.tile_sums[(index_t{top / tile_rows} * Epilogue::sums + k) * out.cols + left + col] = total;
     }
   }
 };
@@ -195,12 +252,12 @@ struct tile_product {
 inline int tile_cols(index_t cols) { return std::max(32, power_of_two(cols, 128)); }
 
 /// Launches a `tile_product` whose splits take `split_steps` steps each.
-template <bool Transposed, class Epilogue>
-void multiply_tiles(const patch_matrix& a, const dense_matrix& b, index_t splits, index_t split_steps,
-                    const Epilogue& out) {
+template <bool Transposed, class Prologue, class Epilogue>
+void multiply_tiles(const patch_matrix& a, const Prologue& before, const dense_matrix& b, index_t splits,
+                    index_t split_steps, const Epilogue& out) {
   const auto run = [&]<int Cols>() {
-    const tile_product<Cols, Transposed, Epilogue> product{a, b, Transposed ? a.cols : a.corners.points,
-                                                           static_cast<int>(split_steps), out};
+    const tile_product<Cols, Transposed, Prologue, Epilogue> product{
+        a, before, b, Transposed ? a.cols : a.corners.points, static_cast<int>(split_steps), out};
     launch(splits * product.tiles_down() * product.tiles_across(), product);
   };
   switch (tile_cols(b.cols)) {

@@ -21,8 +21,7 @@ struct allocator : thrust::device_malloc_allocator<T> {
   thrust::device_ptr<T> allocate(std::size_t n) {
     return thrust::device_ptr<T>(static_cast<T*>(gpu::allocate(n * sizeof(T))));
   }
-  /// cudaFree waits for the work that may still use the memory.
-  void deallocate(thrust::device_ptr<T> values, std::size_t) noexcept { cudaFree(values.get()); }
+  void deallocate(thrust::device_ptr<T> values, std::size_t) noexcept { release(values.get()); }
   LT_HD void construct(T*) {}
 };
 

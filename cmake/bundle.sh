@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# usage: bundle.sh BUILD_DIR ENVIRONMENT. Called by ./run bundle. Packs what ./run bench gpu runs, with the libraries
+# that it takes from the environment, for a machine that has a CUDA toolkit and PyTorch but no network.
+set -euo pipefail
+
+staged=$1/lt-gpu
+rm -rf "$staged"
+mkdir -p "$staged/bin" "$staged/bench"
+cp "$(dirname "${BASH_SOURCE[0]}")"/../bench/*.py "$staged/bench"
+programs=("$1"/bin/{bench_gpu,dt2,test_suite_cuda})
+cp "${programs[@]}" "$staged/bin"
+ldd "${programs[@]}" | sed -n 's/.* => \(.*\) (0x.*/\1/p' | grep -F "$2/" | xargs -d '\n' cp -Lf -t "$staged/bin"
+"$2/bin/$(uname -m)-conda-linux-gnu-strip" --strip-debug "$staged"/bin/*
+XZ_OPT=-T0 tar -C "$1" -cJf "$staged.tar.xz" lt-gpu
+echo "$staged.tar.xz"

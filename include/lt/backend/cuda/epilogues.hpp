@@ -1,0 +1,100 @@
+#pragma once
+
+#include "lt/backend/cuda/lanes.hpp"
+#include "lt/backend/cuda/patches.hpp"
+
+/// Where a `tile_product` puts its results. `at(split, lane)` gives a thread the writer of its columns, which takes
+/// each row in two halves: `prepare(row)` only reads, and `finish(prepared, products)` writes. If `sums` is positive,
+/// the writer keeps that many `totals`, and those of a tile's rows go to `tile_sums`, as tiles x sums x cols.
+namespace lt::gpu {
+
+/// A column formula that changes nothing and sums nothing.
+struct no_formula {
+  static constexpr int sums = 0;
+  LT_HD static int channels(auto) { return 0; }
+  LT_HD static int read(index_t, auto) { return 0; }
+};
+
+/// For the forward pass and the data gradient: a row of the product is a pixel's channels.
+template <class T, class Formula = no_formula>
+struct write_pixels {
+  static constexpr int sums = Formula::sums;
+  T* images;
+  int cols;
+  lattice places;
+  const float* bias;  ///< Null, or padded to whole chunks,
+  const T* addend;    ///< and likewise each pixel of this.
+  bool relu;
+  Formula formula;
+  float* tile_sums;
+
+  struct writer {
+    const write_pixels& out;
+    lane<float> place;
+    pack<float> bias;
+    decltype(formula.channels(place)) channels;
+    array<pack<float>, (sums > 0 ? sums : 1)> totals;
+
+    struct prepared {
+      index_t pixel;
+      decltype(formula.read(0, place)) operands;
+      aligned_values<T, 4> addend;
+    };
+
+    __device__ LT_INLINE prepared prepare(int row) const {
+      const index_t pixel = out.places[row].pixel;
+      prepared p{pixel, out.formula.read(pixel, place), {}};
+      if (out.addend != nullptr)
+        p.addend = ptx::load_vector<aligned_values<T, 4>>(out.addend + pixel * whole_chunks(out.cols) + place.col);
+      return p;
+    }
+
+    __device__ LT_INLINE void finish(const prepared& p, pack<float> products) {
+      pack<float> value = products + to_pack<float>(p.addend);
+      if constexpr (sums > 0) {
+        value = rounded_to_bf16(value);  // The sums are those of what is stored.
+        const auto terms = out.formula(channels, p.operands, value);
+        for (int k = 0; k < sums; ++k) totals[k] += terms[k];
+      } else {
+        value = out.relu ? math::relu(value + bias) : value + bias;
+      }
+      place.store(out.images + p.pixel * out.cols, value);
+    }
+  };
+
+  __device__ LT_INLINE writer at(int, lane<float> place) const {
+    return {*this, place, bias != nullptr ? load_pack(bias + place.col) : pack<float>(0), formula.channels(place), {}};
+  }
+};
+
+/// For the weight gradient: each split has a whole gradient of its own, without the padding channels.
+struct write_weights {
+  static constexpr int sums = 0;
+  float* gradients;
+  int cols;
+  int channels;
+  divisor padded_channels;
+  index_t split_size;
+
+  struct writer {
+    const write_weights& out;
+    lane<float> place;
+    float* gradient;
+
+    __device__ LT_INLINE float* prepare(int row) const {
+      const auto tap = out.padded_channels.divide(row);
+      const index_t weight_row = index_t{tap.quotient} * out.channels + tap.remainder;
+      return tap.remainder < out.channels ? gradient + weight_row * out.cols : nullptr;
+    }
+
+    __device__ LT_INLINE void finish(float* row, pack<float> products) const {
+      if (row != nullptr) place.store(row, products);
+    }
+  };
+
+  __device__ LT_INLINE writer at(int split, lane<float> place) const {
+    return {*this, place, gradients + split * split_size};
+  }
+};
+
+}  // namespace lt::gpu

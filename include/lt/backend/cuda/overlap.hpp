@@ -1,0 +1,46 @@
+#pragma once
+
+#include "lt/backend/cuda/runtime.hpp"
+
+namespace lt::gpu {
+
+/// Runs work on a second stream, beside all that was queued since this object's last call. What was queued before that
+/// call has ended when it starts, and what is queued later waits for it. So work that fills two buffers in turn is
+/// safe, and is hidden behind the use of the other buffer.
+class overlap {
+ public:
+  /// `work` may upload and launch, but not use the workspace, as `gemm`, `column_sums` and convolutions do.
+  template <class Work>
+  void operator()(const Work& work) {
+    if (!queued_) {
+      done_ = make_event();
+      queued_ = make_event();
+    }
+    queue& usual = current_queue();
+    static auto* const side = new queue;
+    check(cudaStreamWaitEvent(side->stream, queued_.get(), 0), action);  // No wait if it was never recorded.
+    check(cudaEventRecord(queued_.get(), usual.stream), action);
+    queue_in_use = side;
+    try {
+      work();
+    } catch (...) {
+      join(*side, usual);
+      throw;
+    }
+    join(*side, usual);
+  }
+
+ private:
+  void join(const queue& side, queue& usual) {
+    queue_in_use = &usual;
+    check(cudaEventRecord(done_.get(), side.stream), action);
+    check(cudaStreamWaitEvent(usual.stream, done_.get(), 0), action);
+  }
+
+  static constexpr const char* action = "overlapping work";
+
+  event queued_;
+  event done_;
+};
+
+}  // namespace lt::gpu

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "lt/backend/cuda/runtime.hpp"
+
+namespace lt::gpu {
+
+/// Runs a step that is the same on every call, such as one of training. The first call runs it, which lets it allocate
+/// and plan. The second records its launches as a CUDA graph, and from then on a call is one launch of that graph.
+///
+/// A graph holds addresses, so it is recorded again after any of the backend's memory has been freed.
+class replay {
+ public:
+  /// After its first call `step` may not allocate, upload or download, and what it does on the host is not repeated.
+  template <class Step>
+  void operator()(const Step& step) {
+    if (!warm_) {
+      step();
+      warm_ = true;
+      return;
+    }
+    if (!ready_ || releases_ != releases) record(step);
+    check(cudaGraphLaunch(ready_.get(), stream()), "replaying a step");
+  }
+
+ private:
+  using graph = std::unique_ptr<CUgraph_st, destroy_with<cudaGraphDestroy>>;
+
+  template <class Step>
+  void record(const Step& step) {
+    ready_.reset();
+    releases_ = releases;
+    check(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeThreadLocal), action);
+    try {
+      step();
+    } catch (...) {
+      cudaError_t ignored_status{};
+      end_capture(ignored_status);
+      cudaGetLastError();
+      throw;
+    }
+    cudaError_t status{};
+    const graph recorded = end_capture(status);
+    check(status, action);
+    cudaGraphExec_t ready = nullptr;
+    check(cudaGraphInstantiate(&ready, recorded.get(), 0), action);
+    ready_.reset(ready);
+  }
+
+  static graph end_capture(cudaError_t& status) {
+    cudaGraph_t recorded = nullptr;
+    status = cudaStreamEndCapture(stream(), &recorded);
+    return graph(recorded);
+  }
+
+  static constexpr const char* action = "recording a step";
+
+  bool warm_ = false;
+  std::uint64_t releases_ = 0;
+  std::unique_ptr<CUgraphExec_st, destroy_with<cudaGraphExecDestroy>> ready_;
+};
+
+}  // namespace lt::gpu

@@ -1,0 +1,114 @@
+#include "lt/scene/crop_source.hpp"
+#include "lt/scene/stage_one.hpp"
+#include "lt/train/acbs.hpp"
+#include "support/backend.hpp"
+#include "support/scenes.hpp"
+#include "support/values.hpp"
+
+namespace lt::test::cuda_steps_suite {
+
+struct count_up {
+  int* counter;
+  LT_HD void operator()(index_t) const { ++*counter; }
+};
+
+/// Noise of a different size for each image. Image 5 is too large to be left for the device.
+scene::rgb_image noise_image(index_t image) {
+  const auto side = static_cast<int>(image == 5 ? 1200 : 1 + image % 37);
+  scene::rgb_image result{side, side + 3, std::vector<std::uint8_t>(std::size_t{3} * side * (side + 3))};
+  auto state = static_cast<std::uint32_t>(image);
+  for (std::uint8_t& byte : result.pixels) byte = (state = state * 1664525 + 1013904223) >> 24;
+  return result;
+}
+
+BOOST_AUTO_TEST_SUITE(cuda_steps)
+
+BOOST_AUTO_TEST_CASE(a_step_is_recorded_once_and_again_after_memory_is_freed) {
+  test_buffer<int> counter(1);
+  int on_host = 0;
+  cuda::replay replay;
+  const auto steps = [&](int count) {
+    for (int i = 0; i < count; ++i) replay([&] { ++on_host, cuda::for_each(1, count_up{counter.data()}); });
+    return to_host(counter)[0];
+  };
+  BOOST_TEST((steps(5) == 5 && on_host == 2));
+  counter = test_buffer<int>(1);
+  BOOST_TEST((steps(3) == 3 && on_host == 3));
+}
+
+BOOST_AUTO_TEST_CASE(a_step_that_cannot_be_recorded_leaves_the_device_usable) {
+  test_buffer<int> value(1);
+  const auto step = [&, seven = 7] { cuda::upload(&seven, 1, value.data()); };
+  cuda::replay replay;
+  replay(step);
+  BOOST_CHECK_EXCEPTION(replay(step), device_error, mentions("upload cannot be captured"));
+  cuda::for_each(1, count_up{value.data()});
+  BOOST_TEST(to_host(value)[0] == 8);
+}
+
+#ifdef LT_EMULATED
+/// How many kernels and graphs the host launches for `work`.
+std::vector<index_t> launches_of(const auto& work) {
+  emulator::options.launches = emulator::options.graph_launches = 0;
+  work();
+  return {emulator::options.launches, emulator::options.graph_launches};
+}
+
+BOOST_AUTO_TEST_CASE(a_step_of_either_stage_is_one_graph_beside_its_input) {
+  const scene::scene_table table = random_scenes(14, 2);
+  const scene::network_config config{4, 3, nn::resnet_config{.blocks = {{1, 1, 1, 1}}, .width = 8}, 8};
+  scene::input_source<bf16, cuda> inputs(config, table, {[](index_t) { return noise_image(23); }});
+  inputs.crops().keep_all();
+  scene::stage_one<bf16, cuda> stage(config, table, &inputs, {.batch = 2});
+  for (int i = 0; i < 2; ++i) stage.step();
+  BOOST_TEST(launches_of([&] { stage.step(); }) == (std::vector<index_t>{1, 1}));
+
+  const test_matrix<float> pairs(table.relations(), 2);
+  const test_matrix<float> entities(table.entities(), 2);
+  const auto with_steps = [&](index_t steps) {
+    return launches_of([&] {
+      acbs(labelled<float, cuda>(pairs, table.predicates), labelled<float, cuda>(entities, table.labels), table.ends,
+           {.rounds = 1, .p_steps = steps, .e_steps = steps});
+    });
+  };
+  const auto few = with_steps(2);
+  BOOST_TEST(with_steps(5) == (std::vector{few[0] + 6, few[1] + 6}));
+}
+#endif
+
+BOOST_AUTO_TEST_CASE(the_device_cuts_the_hosts_crops_over_several_windows) {
+  constexpr index_t size = 5;
+  std::uint64_t position = 0;
+  const auto below = [&](double limit) { return limit * random_unit({3}, position++); };
+  scene::scene_table table;
+  for (index_t image = 0; image < 50 * threads::count(); ++image) {
+    table.add({{{0, {below(9) - 3, below(9) - 3, 6 + below(40), 6 + below(40)}}, {0, {0, 0, below(3), below(50)}}}});
+  }
+  std::vector<index_t> rows(table.entities() + 2, 11);
+  std::iota(rows.begin() + 2, rows.end(), 0);
+
+  scene::cropper stretch(size);
+  std::vector<std::uint8_t> cut(rows.size() * size * size * 3);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const scene::framed_box& box = table.boxes[rows[i]];
+    stretch(noise_image(table.image_of[rows[i]]), {box.x1, box.y1, box.x2, box.y2}, &cut[i * size * size * 3]);
+  }
+  std::vector<index_t> in_order(rows.size());
+  std::iota(in_order.begin(), in_order.end(), 0);
+  const nn::augmentation jitter{.box = 0.2, .key = {4}};
+  std::vector<float> expected(cut.size());
+  nn::standardise(cut.data(), vector_view<const index_t, serial>{in_order.data(), std::ssize(rows)}, size,
+                  expected.data(), jitter);
+
+  scene::crop_source<cuda> crops(table, {noise_image}, size);
+  for (const bool kept : {false, true}) {
+    if (kept) crops.keep_all();
+    test_buffer<float> images(std::ssize(expected));
+    crops.load(rows, images.data(), jitter);
+    BOOST_TEST(all_close(to_host(images), expected, 0.008));  // A byte may round the other way.
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace lt::test::cuda_steps_suite
