@@ -97,7 +97,11 @@ def against_torch(
     case: str, ours: float, make: Callable[[train.Wrap], train.Step], target: float, eager_target: float = 0
 ) -> Iterator[Comparison]:
     torch.compiler.reset()
-    peers = {"PyTorch eager": time_torch(make(train.eager)), "PyTorch compiled": time_torch(make(with_graphs))}
+    peers = {}
+    for peer, wrap in (("PyTorch eager", train.eager), ("PyTorch compiled", with_graphs)):
+        with torch.device(DEVICE):  # It slows each call, so it ends before the timing.
+            step = make(wrap)
+        peers[peer] = time_torch(step)
     fastest = min(peers, key=peers.__getitem__)
     yield Comparison(case, fastest, ours, peers[fastest], target)
     if eager_target:
@@ -147,7 +151,7 @@ def loss(rows: int, classes: int, case: str, ours: Ours) -> Iterator[Comparison]
 def draws(rows: int, case: str, ours: Ours) -> Iterator[Comparison]:
     peers = [("Thrust search", ours.time("draws", "thrust", rows, DRAWS), 2)]
     if rows <= 2**24:  # The limit of torch.multinomial.
-        weights = torch.rand(rows)
+        weights = torch.rand(rows, device=DEVICE)
         peers.append(("torch.multinomial", time_torch(lambda: torch.multinomial(weights, DRAWS, True)), 5))
     for kind in ("balanced", "weighted"):
         seconds = ours.time("draws", kind, rows, DRAWS)
@@ -158,7 +162,7 @@ def layer(shape: tuple[int, int, int, int, int], case: str, ours: Ours) -> Itera
     side, channels, filters, kernel, stride = shape
 
     def tensor(*size: int) -> Tensor:
-        return (torch.rand(size) - 0.5).to(torch.bfloat16, memory_format=torch.channels_last)
+        return (torch.rand(size, device=DEVICE) - 0.5).to(torch.bfloat16, memory_format=torch.channels_last)
 
     def seconds(kind: str) -> float:
         return ours.time("layer", kind, BATCH, side, side, channels, filters, kernel, stride)
@@ -225,9 +229,7 @@ def cases(programs: Path, only: str) -> Iterator[Comparison]:
     yield from gpu_checks.tests(programs, only)
     yield from gpu_checks.runs(programs, only, DEVICE)
     torch.backends.cudnn.benchmark = True
-    torch.set_default_device(DEVICE)
     with started(program) as ours:
         for case in timed_cases():
             if only in case.name:
                 yield from case.run(case.name, ours)
-    torch.set_default_device(None)

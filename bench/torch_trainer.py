@@ -50,29 +50,29 @@ def jittered(crops: Tensor) -> tuple[Tensor, Tensor]:
     """Bytes as floats, and which pixels are not erased."""
 
     def random(spread: float, *size: int) -> Tensor:
-        return spread * (2 * torch.rand(len(crops), *size) - 1)
+        return spread * (2 * torch.rand(len(crops), *size, device=crops.device) - 1)
 
     grid = functional.affine_grid(
-        torch.eye(2, 3) + random(0.25, 2, 3), [len(crops), 3, CROP, CROP], align_corners=False
+        torch.eye(2, 3, device=crops.device) + random(0.25, 2, 3), [len(crops), 3, CROP, CROP], align_corners=False
     )
     moved = functional.grid_sample(crops.permute(0, 3, 1, 2).float(), grid, padding_mode="border", align_corners=False)
     lit = moved * (1 + random(0.5, 1, 1, 1)) + random(255 / 8, 1, 1, 1)
-    distance = (torch.linspace(-1, 1, CROP) - random(1, 2, 1)).abs()
+    distance = (torch.linspace(-1, 1, CROP, device=crops.device) - random(1, 2, 1)).abs()
     hole = (distance[:, 0] < random(0.6, 1))[:, None, :] & (distance[:, 1] < random(0.6, 1).abs())[:, :, None]
     return lit.permute(0, 2, 3, 1), ~hole[:, None]
 
 
 def main() -> None:
     folder, device, epochs, compiled = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]), sys.argv[4] == "compiled"
-    torch.set_default_device(device)
     torch.manual_seed(0)
     torch.backends.cudnn.benchmark = True
     classes: dict[str, int] = {}
     predicates: dict[str, int] = {}
-    train, test = (Split(folder / f"{name}.jsonl", classes, predicates) for name in ("train", "test"))
-    model = DT2(len(classes), len(predicates), RESNETS["tiny"], frozen=0).for_training(bf16=True)
-    standardise = standardiser()
-    ends = torch.arange(2 * RELATIONS)
+    with torch.device(device):
+        train, test = (Split(folder / f"{name}.jsonl", classes, predicates) for name in ("train", "test"))
+        model = DT2(len(classes), len(predicates), RESNETS["tiny"], frozen=0).for_training(bf16=True)
+        standardise = standardiser()
+        ends = torch.arange(2 * RELATIONS)
 
     def loss(relations: Tensor, others: Tensor) -> Tensor:
         rows = torch.cat([relations[:, :2].flatten(), others])
@@ -86,8 +86,8 @@ def main() -> None:
     for step in range(steps):
         done = (step + 0.5) / steps
         optimiser.param_groups[0]["lr"] = 2e-3 * min(done / 0.05, 1) * (1 + math.cos(math.pi * done)) / 2
-        relations = train.relations[torch.randint(len(train.relations), (RELATIONS,))]
-        descend(optimiser, run(relations, torch.randint(len(train.labels), (BATCH - 2 * RELATIONS,))))
+        relations = train.relations[torch.randint(len(train.relations), (RELATIONS,), device=device)]
+        descend(optimiser, run(relations, torch.randint(len(train.labels), (BATCH - 2 * RELATIONS,), device=device)))
 
     with torch.no_grad():
         semantic, _ = model.eval().encode(standardise(test.crops))

@@ -58,14 +58,14 @@ def stage1(backbone: str, sizes: tuple[int, int, int], bf16: bool, wrap: Wrap) -
         return model(Batch(end_labels[drawn].flatten(), predicates[drawn], layouts[drawn], images))
 
     run = wrap(loss)
-    return lambda: descend(optimiser, run(torch.randint(rows, (relations,))))
+    return lambda: descend(optimiser, run(torch.randint(rows, (relations,), device=labels.device)))
 
 
 def balanced_batches(labels: Tensor, each: int, steps: int) -> Callable[[], Tensor]:
     """Draws a phase's batches at once, with replacement, which is less work than lt's sampler does."""
     order, counts = labels.argsort(), labels.bincount()
     sizes, starts = counts.repeat_interleave(each), (counts.cumsum(0) - counts).repeat_interleave(each)
-    return lambda: order[starts + (torch.rand(steps, len(sizes)) * sizes).long()]
+    return lambda: order[starts + (torch.rand(steps, len(sizes), device=sizes.device) * sizes).long()]
 
 
 def stage2(relations: int, entities: int, steps: int, wrap: Wrap) -> Step:
