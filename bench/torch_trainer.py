@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn import functional
 from torch_dt2 import DT2, RESNETS, Batch, geometry
@@ -25,7 +25,7 @@ class Split:
     def __init__(self, path: Path, classes: dict[str, int], predicates: dict[str, int]) -> None:
         def cut(scene: dict[str, Any]) -> list[np.ndarray]:
             with Image.open(path.parent / scene["image"]) as file:
-                image = file.convert("RGB")
+                image = ImageOps.exif_transpose(file).convert("RGB")
             return [
                 np.asarray(image.crop(e["box"]).resize((CROP, CROP), Image.Resampling.BILINEAR))
                 for e in scene["entities"]

@@ -118,10 +118,29 @@ class batcher {
     }
   }
 
+  /// A large table is not in the cache. Each loop waits for its misses together, and tells the next where to look.
+  void prefetch_drawn() const {
+    const scene_table& table = *table_;
+    for (const index_t relation : drawn_) {
+      __builtin_prefetch(&table.predicates[relation]);
+      for (const index_t row : {table.ends[2 * relation], table.ends[2 * relation + 1]}) {
+        __builtin_prefetch(&table.image_of[row]);
+        __builtin_prefetch(&table.labels[row]);
+        __builtin_prefetch(&table.boxes[row]);
+      }
+    }
+    for (const index_t relation : drawn_) {
+      const index_t image = table.image_of[table.ends[2 * relation]];
+      __builtin_prefetch(&table.first_entity[image]);
+      __builtin_prefetch(&table.first_relation[image]);
+    }
+  }
+
   void fill_from_relations() {
     const scene_table& table = *table_;
     const index_t pairs = batch_.pairs();
     draw_relations();
+    prefetch_drawn();
     for (index_t pair = 0; pair < pairs; ++pair) {
       const index_t relation = drawn_[pair % options_.size];
       const bool annotated = pair < options_.size;
