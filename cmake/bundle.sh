@@ -9,7 +9,8 @@ mkdir -p "$staged/bin" "$staged/bench"
 cp "$(dirname "${BASH_SOURCE[0]}")"/../bench/*.py "$staged/bench"
 programs=("$1"/bin/{bench_gpu,dt2,test_suite_cuda})
 cp "${programs[@]}" "$staged/bin"
-ldd "${programs[@]}" | sed -n 's/.* => \(.*\) (0x.*/\1/p' | grep -F "$2/" | xargs -d '\n' cp -Lf -t "$staged/bin"
+ldd "${programs[@]}" | sed -n 's/.* => \(.*\) (0x.*/\1/p' | grep -F "$2/" | sed 's|/\./|/|' | sort -u |
+  xargs -d '\n' cp -Lf -t "$staged/bin"
 "$2/bin/$(uname -m)-conda-linux-gnu-strip" --strip-debug "$staged"/bin/*
 XZ_OPT=-T0 tar -C "$1" -cJf "$staged.tar.xz" lt-gpu
 echo "$staged.tar.xz"
