@@ -1,4 +1,4 @@
-"""Stage 1 of `dt2 train` on two single-threaded MPI ranks, beside one, with the default recipe and batch."""
+"""Stage 1 of `dt2 train` on two single-threaded MPI ranks, beside one, with the default recipe."""
 
 import math
 import os
@@ -11,12 +11,12 @@ from pathlib import Path
 from loader import write_scenes
 from timing import Comparison
 
-IMAGES = 64  # Which make 11 steps.
-EPOCHS = {"resnet18": 16, "resnet50": 5}
+IMAGES = 64  # Of 11 boxes each.
+RUNS = (("resnet18", 64, 16), ("resnet18", 256, 16), ("resnet50", 64, 5))  # Backbone, batch and epochs.
 ALLOW_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 
-def stage_one(programs: Path, data: Path, backbone: str, ranks: int) -> float:
+def stage_one(programs: Path, data: Path, backbone: str, batch: int, epochs: int, ranks: int) -> float:
     """The seconds that dt2 reports, which include writing the stage's checkpoint."""
     settings = [
         "--out",
@@ -26,8 +26,10 @@ def stage_one(programs: Path, data: Path, backbone: str, ranks: int) -> float:
         "cpu",
         "--sampling",
         "srs",
+        "--batch",
+        batch,
         "--epochs",
-        EPOCHS[backbone],
+        epochs,
     ]
     run = subprocess.run(
         ["mpirun", "-n", str(ranks), programs / "dt2", "train", data, "--backbone", backbone, *map(str, settings)],
@@ -42,13 +44,13 @@ def stage_one(programs: Path, data: Path, backbone: str, ranks: int) -> float:
 
 
 def cases(programs: Path, only: str) -> Iterator[Comparison]:
-    for backbone in EPOCHS:
-        case = f"stage 1 on two ranks, {backbone}"
+    for backbone, batch, epochs in RUNS:
+        case = f"stage 1 on two ranks, {backbone}, batch {batch}"
         if only not in case:
             continue
         with tempfile.TemporaryDirectory() as folder:
             data = write_scenes(Path(folder), IMAGES, (640, 480), 0.05)
             best = {1: math.inf, 2: math.inf}
             for ranks in (1, 2) * 3:
-                best[ranks] = min(best[ranks], stage_one(programs, data, backbone, ranks))
+                best[ranks] = min(best[ranks], stage_one(programs, data, backbone, batch, epochs, ranks))
         yield Comparison(case, "one rank", best[2], best[1], 1.7)

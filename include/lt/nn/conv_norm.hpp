@@ -143,7 +143,7 @@ class conv_norm {
   }
 
   /// Leaves the residual's gradient in `dy`, which may be `output()` unless there is a residual. `dx` may be the
-  /// input's values.
+  /// `output()` of the unit before.
   void backward(T* dy, T* dx) {
     if (!std::exchange(begun_, false)) norm_.begin_backward(products(), relu_output(), dy);
     norm_.end_backward(products(), dy);

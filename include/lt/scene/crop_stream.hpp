@@ -72,6 +72,7 @@ class crop_stream {
  private:
   static constexpr index_t images_a_thread = 16;
   static constexpr index_t bytes_a_thread = index_t{16} << 20;
+  static constexpr index_t most_shares = 16;  ///< More threads get no larger window, which a GPU must hold too.
   /// A box keeps this many pixels for each of its crop's, so that the crop stays close to the full image's.
   static constexpr double spare_resolution = 2;
 
@@ -86,13 +87,14 @@ class crop_stream {
   void start_window(std::launch when) {
     planned_window& next = *next_;
     next = {.content = {.crops = std::move(next.content.crops)}};
+    const index_t shares = std::min(threads_, most_shares);
     const auto has_room = [&](index_t times) {
-      const index_t most_rows = times * threads_ * std::max<index_t>(bytes_a_thread / crop_bytes(), 1);
+      const index_t most_rows = times * shares * std::max<index_t>(bytes_a_thread / crop_bytes(), 1);
       return std::ssize(next.order) < most_rows;
     };
     for (index_t last = -1; pending_ >= 0; pending_ = rows_()) {
       const index_t image = table_->image_of[pending_];
-      const bool fits = next.by_image.contains(image) || std::ssize(next.by_image) < threads_ * images_a_thread;
+      const bool fits = next.by_image.contains(image) || std::ssize(next.by_image) < shares * images_a_thread;
       if (!(image == last ? has_room(2) : fits && has_room(1))) break;
       last = image;
       next.order.push_back(pending_);
