@@ -128,13 +128,15 @@ void draws(std::istream& words, const runner& run) {
   buffer<index_t> drawn(next(words));
   if (kind == "balanced") {
     lt::class_balanced_sampler<gpu> sampler(labels);
-    return run([&] { sampler.fill(drawn.view()); });
+    run([&] { sampler.fill(drawn.view()); });
+    return;
   }
   std::vector<double> weights(labels.size());
   std::ranges::transform(labels, weights.begin(), [](lt::label_t label) { return label + 1.0; });
   if (kind == "weighted") {
     lt::weighted_sampler<gpu> sampler(weights);
-    return run([&] { sampler.fill(drawn.view()); });
+    run([&] { sampler.fill(drawn.view()); });
+    return;
   }
   thrust::device_vector<double> sums(weights.begin(), weights.end());
   thrust::device_vector<index_t> found(drawn.size());

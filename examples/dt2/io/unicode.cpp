@@ -35,7 +35,7 @@ std::string lowercase(std::string_view text) {
   for (std::string_view character : characters(text)) {
     const std::int32_t c = take_character(character);
     lower += to_utf8(utf8proc_tolower(c));
-    if (c == U'\u0130') lower += "\u0307";  // The one capital that becomes two characters.
+    if (c == 0x130) lower += "\u0307";  // The one capital that becomes two characters.
   }
   return lower;
 }
