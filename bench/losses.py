@@ -13,6 +13,7 @@ import torch
 from timing import Comparison, time_call, time_program
 from torch import Tensor
 from torch.nn import functional
+from torch_dt2 import distilled_loss
 
 Shape = tuple[int, int]
 
@@ -93,7 +94,7 @@ def decoupled(b: Batch, z: Tensor) -> Tensor:
 
 
 LOSSES: dict[str, Callable[[Batch, Tensor], Tensor]] = {
-    "distilled": lambda b, z: functional.cross_entropy(z, b.labels) + 0.2 * tempered_kl(b.teacher, z, 10),
+    "distilled": lambda b, z: distilled_loss(z, b.teacher, b.labels),
     "cross_entropy": lambda b, z: functional.cross_entropy(z, b.labels),
     "class_balanced": lambda b, z: functional.cross_entropy(z, b.labels, b.weights, reduction="sum") / b.rows,
     "label_smoothing": lambda b, z: functional.cross_entropy(z, b.labels, label_smoothing=0.1),

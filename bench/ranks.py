@@ -18,21 +18,9 @@ ALLOW_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "
 
 def stage_one(programs: Path, data: Path, backbone: str, batch: int, epochs: int, ranks: int) -> float:
     """The seconds that dt2 reports, which include writing the stage's checkpoint."""
-    settings = [
-        "--out",
-        data.parent / "run",
-        "--overwrite",
-        "--device",
-        "cpu",
-        "--sampling",
-        "srs",
-        "--batch",
-        batch,
-        "--epochs",
-        epochs,
-    ]
+    settings = f"--overwrite --device cpu --sampling srs --backbone {backbone} --batch {batch} --epochs {epochs}"
     run = subprocess.run(
-        ["mpirun", "-n", str(ranks), programs / "dt2", "train", data, "--backbone", backbone, *map(str, settings)],
+        ["mpirun", "-n", str(ranks), programs / "dt2", "train", data, "--out", data.parent / "run", *settings.split()],
         env=os.environ | ALLOW_ROOT | {"OMP_NUM_THREADS": "1"},
         capture_output=True,
         text=True,

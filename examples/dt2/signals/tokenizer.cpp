@@ -279,7 +279,7 @@ tokens tokenizer::encode(std::string_view text) const {
   const auto place = [&] { return json_quote(unicode::valid_utf8(text.substr(0, 40))); };
   if (text.size() > most_text_bytes)
     reject(place(), "the text is longer than the limit of ", most_text_bytes, " bytes");
-  if (unicode::valid_utf8(text) != text) reject(place(), "the text is not UTF-8");
+  if (!is_utf8(text)) reject(place(), "the text is not UTF-8");
   word_list words{std::string(text)};
   for (const text_step& step : state_->steps) {
     word_list next;

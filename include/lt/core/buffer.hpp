@@ -22,6 +22,13 @@ class buffer {
   index_t size() const { return static_cast<index_t>(values_.size()); }
   T* data() { return raw_pointer(values_); }
   const T* data() const { return raw_pointer(values_); }
+
+  /// Room for at least `wanted` values. If it has to grow for that, it loses those it had.
+  T* at_least(index_t wanted) {
+    if (size() < wanted) *this = buffer(wanted);
+    return data();
+  }
+
   vector_view<T, B> view() { return {data(), size()}; }
   vector_view<const T, B> view() const { return {data(), size()}; }
 

@@ -57,16 +57,10 @@ class loss_meter {
 
 /// The workspace, as the losses see it.
 struct detail::meter_access {
-  template <class T, class B>
-  static T* at_least(buffer<T, B>& values, index_t size) {
-    if (values.size() < size) values = buffer<T, B>(size);
-    return values.data();
-  }
-
   static auto* state(auto& meter) { return meter.state_.data(); }
-  static auto* row_losses(auto& meter, index_t rows) { return at_least(meter.row_losses_, rows); }
-  static auto* labels(auto& meter, index_t rows) { return at_least(meter.labels_, rows); }
-  static auto* spare_gradient(auto& meter, index_t size) { return at_least(meter.spare_gradient_, size); }
+  static auto* row_losses(auto& meter, index_t rows) { return meter.row_losses_.at_least(rows); }
+  static auto* labels(auto& meter, index_t rows) { return meter.labels_.at_least(rows); }
+  static auto* spare_gradient(auto& meter, index_t size) { return meter.spare_gradient_.at_least(size); }
 };
 
 /// What lt::fit and lt::acbs ask of a loss. `loss(logits, labels, gradient, meter, weight)` adds `weight` times the

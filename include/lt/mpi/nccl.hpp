@@ -27,13 +27,11 @@ class nccl_reducer final : public nn::reducer {
     int highest = 0;
     gpu::check(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "asking for stream priorities");
     gpu::check(cudaStreamCreateWithPriority(&stream_, cudaStreamNonBlocking, highest), "creating a stream");
-    gpu::check(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming), "creating an event");
     check(ncclCommInitRank(&communicator_, ranks, id, rank));
   }
   ~nccl_reducer() override {
     // The other ranks know nothing of an exception, so their part of a transfer may never come.
     std::uncaught_exceptions() == 0 ? ncclCommDestroy(communicator_) : ncclCommAbort(communicator_);
-    cudaEventDestroy(event_);
     cudaStreamDestroy(stream_);
   }
 
@@ -42,25 +40,25 @@ class nccl_reducer final : public nn::reducer {
 
   /// It queues behind the transfers that were started: two communicators at once could deadlock.
   void sum(nn::real_span values) override {
-    follow(gpu::stream(), stream_);
+    gpu::follow(gpu::stream(), stream_, event_);
     check(ncclAllReduce(values.data, values.data, values.size, type_of(values), ncclSum, communicator_, stream_));
     wait();
   }
 
   void start_shard_sum(nn::real_span values) override {
     const index_t each = shard_size(values);
-    follow(gpu::stream(), stream_);
+    gpu::follow(gpu::stream(), stream_, event_);
     check(ncclReduceScatter(values.data, values.at(rank_ * each), each, type_of(values), ncclSum, communicator_,
                             stream_));
   }
 
   void start_sharing(nn::real_span values) override {
     const index_t each = shard_size(values);
-    follow(gpu::stream(), stream_);
+    gpu::follow(gpu::stream(), stream_, event_);
     check(ncclAllGather(values.at(rank_ * each), values.data, each, type_of(values), communicator_, stream_));
   }
 
-  void wait() override { follow(stream_, gpu::stream()); }
+  void wait() override { gpu::follow(stream_, gpu::stream(), event_); }
 
  private:
   static void check(ncclResult_t result) {
@@ -75,15 +73,9 @@ class nccl_reducer final : public nn::reducer {
     return values.size / ranks_;
   }
 
-  /// What `later` is given from now on waits for what `earlier` has been given so far.
-  void follow(cudaStream_t earlier, cudaStream_t later) {
-    gpu::check(cudaEventRecord(event_, earlier), "recording an event");
-    gpu::check(cudaStreamWaitEvent(later, event_, 0), "waiting for an event");
-  }
-
   int rank_, ranks_;
   cudaStream_t stream_ = nullptr;
-  cudaEvent_t event_ = nullptr;
+  gpu::event event_ = gpu::make_event();
   ncclComm_t communicator_ = nullptr;
 };
 

@@ -24,7 +24,7 @@ class activation_pool {
     }
     const slot taken = free_.back();
     free_.pop_back();
-    if (buffers_[taken].size() < size) buffers_[taken] = buffer<T, B>(size);
+    buffers_[taken].at_least(size);
     return taken;
   }
 

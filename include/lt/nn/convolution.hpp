@@ -112,8 +112,7 @@ class im2col_convolution {
   static real* scratch(index_t size) {
     // Never freed: a device's runtime may have shut down before the thread's destructors run.
     thread_local auto* const memory = new buffer<real, B>;
-    if (memory->size() < size) *memory = buffer<real, B>(size);
-    return memory->data();
+    return memory->at_least(size);
   }
 
   template <class F>

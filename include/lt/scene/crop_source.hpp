@@ -71,7 +71,7 @@ class crop_source {
   /// Writes the standardised crops of these entities.
   template <class T>
   void load(std::span<const index_t> rows, T* images, nn::augmentation jitter = {}) {
-    if (rows_.size() < std::ssize(rows)) rows_ = buffer<index_t, B>(std::ssize(rows));
+    rows_.at_least(std::ssize(rows));
     const auto standardise = [&](index_t first, std::span<const index_t> places) {
       const vector_view<const index_t, B> uploaded{rows_.data(), std::ssize(places)};
       B::upload(places.data(), uploaded.size, rows_.data());

@@ -33,8 +33,7 @@ class overlap {
  private:
   void join(const queue& side, queue& usual) {
     queue_in_use = &usual;
-    check(cudaEventRecord(done_.get(), side.stream), action);
-    check(cudaStreamWaitEvent(usual.stream, done_.get(), 0), action);
+    follow(side.stream, usual.stream, done_);
   }
 
   static constexpr const char* action = "overlapping work";

@@ -53,6 +53,12 @@ inline event make_event() {
   return event(created);
 }
 
+/// What `later` is given from now on waits for what `earlier` has been given so far.
+inline void follow(cudaStream_t earlier, cudaStream_t later, const event& link) {
+  check(cudaEventRecord(link.get(), earlier), "recording an event");
+  check(cudaStreamWaitEvent(later, link.get(), 0), "waiting for an event");
+}
+
 /// A ring of pinned memory through which uploads pass. The host waits only when it is a whole ring ahead.
 class upload_ring {
  public:

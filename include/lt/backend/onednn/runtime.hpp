@@ -38,9 +38,7 @@ enum class use { primitive, input, output };
 template <class T>
 T* scratch(use what, index_t size) {
   thread_local array<buffer<char>, 3> blocks;
-  buffer<char>& block = blocks[static_cast<int>(what)];
-  if (const index_t bytes = size * index_t{sizeof(T)}; block.size() < bytes) block = buffer<char>(bytes);
-  return reinterpret_cast<T*>(block.data());
+  return reinterpret_cast<T*>(blocks[static_cast<int>(what)].at_least(size * index_t{sizeof(T)}));
 }
 
 /// A primitive that was planned with `attributes()`.
