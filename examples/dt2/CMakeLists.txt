@@ -1,6 +1,7 @@
 find_package(fmt REQUIRED)
 find_package(indicators REQUIRED)
 find_package(simdjson REQUIRED)
+find_package(ZLIB REQUIRED)
 find_library(LT_UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 # lt::dt2: what turns a model file, pixels and boxes into triplets. The program is made of the same objects.
@@ -12,7 +13,7 @@ list(TRANSFORM inference PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 add_library(dt2_inference OBJECT ${engine} ${inference})
 target_include_directories(dt2_inference PUBLIC ..)
 target_link_libraries(dt2_inference
-  PUBLIC lt_program fmt::fmt indicators::indicators simdjson::simdjson ${LT_UTF8PROC_LIBRARY})
+  PUBLIC lt_program fmt::fmt indicators::indicators simdjson::simdjson ZLIB::ZLIB ${LT_UTF8PROC_LIBRARY})
 # The files of a group spend most of their time in the same headers, so they are compiled as one.
 set_source_files_properties(${inference} PROPERTIES UNITY_GROUP inference)
 # Hidden, the kernels cannot be mixed up with those that a user's program compiles from the same headers.
@@ -63,7 +64,6 @@ find_package(HighFive 3 REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(onnxruntime REQUIRED)
 find_package(PNG 1.6 REQUIRED)
-find_package(ZLIB REQUIRED)
 find_library(LT_EXIF_LIBRARY exif REQUIRED)
 find_library(LT_PCRE2_LIBRARY pcre2-8 REQUIRED)
 find_library(LT_XXHASH_LIBRARY xxhash REQUIRED)
@@ -81,7 +81,7 @@ foreach(source IN LISTS core)
 endforeach()
 target_link_libraries(dt2_core
   PUBLIC dt2_inference
-  PRIVATE Boost::headers CURL::libcurl GIF::GIF HighFive::HighFive JPEG::JPEG onnxruntime::onnxruntime PNG::PNG ZLIB::ZLIB
+  PRIVATE Boost::headers CURL::libcurl GIF::GIF HighFive::HighFive JPEG::JPEG onnxruntime::onnxruntime PNG::PNG
     ${LT_EXIF_LIBRARY} ${LT_PCRE2_LIBRARY} ${LT_XXHASH_LIBRARY})
 
 add_library(dt2_cli OBJECT main.cpp ${cli})
