@@ -227,6 +227,19 @@ BOOST_FIXTURE_TEST_CASE(strong_distillation_makes_the_student_follow_the_teacher
   BOOST_TEST(taught > 175);
 }
 
+BOOST_FIXTURE_TEST_CASE(the_default_options_distil, linked) {
+  const auto distance = [&] {
+    const auto heads = run();
+    const auto student = to_host(heads.entity.probabilities(entities.features));
+    const auto teacher = to_host(heads.teacher.probabilities(entities.features));
+    const auto gap = [](double a, double b) { return std::abs(a - b); };
+    return std::inner_product(student.begin(), student.end(), teacher.begin(), 0.0, std::plus{}, gap);
+  };
+  const double taught = distance();
+  options.alpha = 0;
+  BOOST_TEST(taught < 0.9 * distance());
+}
+
 BOOST_FIXTURE_TEST_CASE(acbs_takes_other_samplers_and_losses, linked) {
   const auto heads = acbs(relations.data(), entities.data(), ends, options,
                           acbs_parts{.predicate_sampler = stuck_sampler{225}, .predicate_loss = focal{}});

@@ -35,7 +35,10 @@ struct acbs_options {
   lt::divergence divergence = lt::divergence::forward;  ///< Forward is KL(teacher || student).
   double learning_rate = 1e-3;
   index_t halve_every = 5;  ///< Rounds between halvings of the learning rate; 0 for none.
-  std::function<void(const acbs_round&)> on_round;
+  std::function<void(const acbs_round&)> on_round = {};
+  /// A batch whose rows times its classes would exceed this is cut to fit, though not below 512 rows. It then samples
+  /// the classes, which take turns, so that a step's cost is linear in their number and not quadratic.
+  index_t max_logits = 800'000;
 };
 
 inline namespace LT_TARGET {
@@ -71,6 +74,12 @@ struct ends_of {
 
 namespace training {
 
+/// How many of the `wanted` rows a batch has when they are classified into `classes` classes.
+inline index_t affordable_rows(index_t wanted, index_t classes, const acbs_options& options) {
+  constexpr index_t fewest_rows = 512;
+  return std::min(wanted, std::max(options.max_logits / classes, fewest_rows));
+}
+
 /// A classifier that starts afresh.
 template <class R, Backend B>
 head_trainer<R, B> fresh_head(const labelled<R, B>& data, index_t batch, const acbs_options& options,
@@ -89,17 +98,22 @@ struct balanced_task {
 
   balanced_task(const labelled<R, B>& data, auto& sampler, m_per_class_options balance, const acbs_options& settings,
                 std::uint64_t stream)
-      : options(&settings), source(batches(data, sampler, balance)), head(fresh_head(data, batch(), settings, stream)) {
+      : options(&settings),
+        source(batches(data, sampler, balance, settings)),
+        head(fresh_head(data, batch(), settings, stream)) {
     require(settings.rounds >= 0, "acbs: there are ", settings.rounds, " rounds");
   }
 
-  static batch_source<B> batches(const labelled<R, B>& data, auto& sampler, m_per_class_options balance) {
+  static batch_source<B> batches(const labelled<R, B>& data, auto& sampler, m_per_class_options balance,
+                                 const acbs_options& settings) {
     require(balance.m > 0, "acbs: a batch needs at least 1 row of each class, not ", balance.m);
     const auto counts = data.counts();
     if (balance.min_count > std::ranges::max(counts) || balance.min_count < 1) balance.min_count = 1;
     const index_t classes = std::ranges::count_if(counts, [&](index_t n) { return n >= balance.min_count; });
+    const index_t rows = affordable_rows(balance.m * classes, data.classes(), settings);
+    balance.m = std::max<index_t>(rows / classes, 1);  // A smaller batch keeps as many classes as it can.
     const auto own = [&] { return m_per_class_sampler<B>(data.labels(), balance); };
-    return {"acbs", data.rows(), balance.m * classes, sampler, own};
+    return {"acbs", data.rows(), rows, sampler, own};
   }
 
   index_t batch() const { return source.batch(); }
@@ -163,9 +177,10 @@ acbs_heads<R, B> acbs(const labelled<R, B>& relations, const labelled<R, B>& ent
   const index_t arity = links.size() / relations.rows();
   auto p = training::predicate_task(relations, parts.predicate_sampler, options);
   training::balanced_task<R, B> e(entities, parts.entity_sampler, {options.seed, 1, options.per_entity}, options, 4);
-  auto teacher = training::fresh_head(entities, arity * p.batch(), options, 3);
+  // A batch's predicates come in random order, so its first relations are a fair sample of it.
+  buffer<index_t, B> involved(training::affordable_rows(arity * p.batch(), entities.classes(), options));
+  auto teacher = training::fresh_head(entities, involved.size(), options, 3);
   auto& student = e.head;
-  buffer<index_t, B> involved(arity * p.batch());
   matrix<R, B> advice(e.batch(), entities.classes());
 
   const auto p_step = [&](vector_view<const index_t, B> rows, double progress) {
