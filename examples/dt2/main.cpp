@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "dt2/cli/cli.hpp"
+#include "dt2/io/progress.hpp"
 
 namespace dt2 {
 namespace {
@@ -10,7 +11,7 @@ constexpr int exit_failure = 1;
 constexpr int exit_bad_input = 2;
 
 int report(const std::exception& error, int status) {
-  std::cerr << "dt2: " << error.what() << '\n';
+  inform(std::string("dt2: ") + error.what());
   return status;
 }
 

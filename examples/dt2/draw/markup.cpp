@@ -10,10 +10,10 @@ std::int32_t visible_character(std::int32_t c) {
   if (c < 0) return replacement;
   if (c < 0x20) return 0x2400 + c;
   if (c == 0x7F) return 0x2421;
-  const bool control = c >= 0x80 && c < 0xA0;
-  const bool direction = (c >= 0x202A && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
   const bool not_xml = c == 0xFFFE || c == 0xFFFF;
-  return control || direction || not_xml ? replacement : c;
+  const bool mark =
+      c == 0x61C || c == 0x200E || c == 0x200F;  // These belong to right-to-left names, and reach no further.
+  return (unicode::is_control(c) && !mark) || not_xml ? replacement : c;
 }
 
 }  // namespace

@@ -8,24 +8,31 @@
 
 #include "dt2/io/json_parser.hpp"
 #include "dt2/io/limits.hpp"
+#include "dt2/io/unicode.hpp"
 
 namespace dt2 {
+namespace {
 
-std::string json_quote(std::string_view text) {
+/// With only the escapes that JSON requires.
+std::string least_quoted(std::string_view text) {
   simdjson::builder::string_builder out(text.size() + 2);
   out.escape_and_append_with_quotes(text);
   return std::string(out.view().value());
 }
 
+}  // namespace
+
+std::string json_quote(std::string_view text) { return unicode::escaped(least_quoted(text)); }
+
 bool is_utf8(std::string_view text) { return simdjson::validate_utf8(text); }
 
 std::string printable(std::string_view name) {
-  return std::ranges::any_of(name, [](unsigned char c) { return c < ' '; }) ? json_quote(name) : std::string(name);
+  return unicode::escaped(name) == name ? std::string(name) : json_quote(name);
 }
 
 std::string to_json_list(std::span<const std::string> items) {
   std::string out = "[";
-  for (const std::string& item : items) out += (out.size() > 1 ? "," : "") + json_quote(item);
+  for (const std::string& item : items) out += (out.size() > 1 ? "," : "") + least_quoted(item);
   return out + "]";
 }
 

@@ -7,7 +7,7 @@
 
 namespace dt2 {
 
-/// UTF-8 `text` as a JSON string, with its quotes.
+/// UTF-8 `text` as a JSON string, with its quotes. Every control character is escaped, so a terminal may show it.
 std::string json_quote(std::string_view text);
 
 bool is_utf8(std::string_view text);

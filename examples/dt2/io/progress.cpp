@@ -10,9 +10,13 @@
 #include <mutex>
 #include <optional>
 
+#include "dt2/io/unicode.hpp"
+
 namespace dt2 {
 
-void warn(std::string_view text) { std::cerr << fmt::format("dt2: warning: {}\n", text); }
+void inform(std::string_view text) { std::cerr << unicode::escaped(text) + '\n'; }
+
+void warn(std::string_view text) { inform(fmt::format("dt2: warning: {}", text)); }
 
 struct progress::state {
   using clock = std::chrono::steady_clock;
@@ -53,8 +57,8 @@ struct progress::state {
   }
 };
 
-progress::progress(std::string label, std::int64_t total, std::int64_t done)
-    : state_(new state{std::move(label), total, done}) {
+progress::progress(std::string_view label, std::int64_t total, std::int64_t done)
+    : state_(new state{unicode::escaped(label), total, done}) {
   namespace option = indicators::option;
   if (total > 0 && isatty(STDERR_FILENO)) {
     state_->bar.emplace(option::PrefixText(state_->label + " "), option::BarWidth(20), option::MaxProgress(total),

@@ -7,7 +7,10 @@
 
 namespace dt2 {
 
-/// One line on standard error about something that the user may not have meant.
+/// One line on standard error. Control characters in it are escaped, as it may quote a file.
+void inform(std::string_view text);
+
+/// Such a line about something that the user may not have meant.
 void warn(std::string_view text);
 
 /// Shows how far a job is, and the time left, on standard error: a bar on a terminal, and otherwise a plain line every
@@ -15,7 +18,7 @@ void warn(std::string_view text);
 class progress {
  public:
   /// `total` is 0 or less where it is not known. `done` of it was done by an earlier process.
-  progress(std::string label, std::int64_t total, std::int64_t done = 0);
+  progress(std::string_view label, std::int64_t total, std::int64_t done = 0);
   progress(const progress&) = delete;
   progress& operator=(const progress&) = delete;
 

@@ -1,5 +1,6 @@
 #include "dt2/io/unicode.hpp"
 
+#include <fmt/format.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -68,6 +69,29 @@ std::string valid_utf8(std::string_view bytes) {
     const std::int32_t c = take_character(bytes);
     if (c >= 0 || !after_fault) text += c >= 0 ? to_utf8(c) : "\uFFFD";
     after_fault = c < 0;
+  }
+  return text;
+}
+
+bool is_control(std::int32_t code_point) {
+  const auto within = [=](std::int32_t first, std::int32_t last) { return code_point >= first && code_point <= last; };
+  return within(0, 0x1F) || within(0x7F, 0x9F) || code_point == 0x61C || within(0x200E, 0x200F) ||
+         within(0x2028, 0x202E) || within(0x2066, 0x2069);
+}
+
+std::string escaped(std::string_view bytes) {
+  if (std::ranges::all_of(bytes, [](unsigned char c) { return c >= ' ' && c <= '~'; })) return std::string(bytes);
+  std::string text;
+  while (!bytes.empty()) {
+    const char* const first = bytes.data();
+    const std::int32_t c = take_character(bytes);
+    if (c < 0) {
+      text += fmt::format("\\x{:02x}", static_cast<unsigned char>(*first));
+    } else if (is_control(c)) {
+      text += fmt::format("\\u{:04x}", c);
+    } else {
+      text.append(first, bytes.data());
+    }
   }
   return text;
 }

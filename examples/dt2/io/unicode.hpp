@@ -24,6 +24,12 @@ std::vector<std::string_view> characters(std::string_view text);
 /// Any `bytes`, with U+FFFD for each run of them that is not UTF-8.
 std::string valid_utf8(std::string_view bytes);
 
+/// Whether it steers a terminal, or the direction or the lines of the text around it.
+bool is_control(std::int32_t code_point);
+
+/// Any `bytes`, fit for a terminal: controls as JSON escapes them, and bytes that are not UTF-8 as \xNN.
+std::string escaped(std::string_view bytes);
+
 bool is_character(std::int32_t code_point);
 std::string to_utf8(std::int32_t code_point);
 
