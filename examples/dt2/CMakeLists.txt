@@ -8,7 +8,7 @@ find_library(LT_UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 file(GLOB engine CONFIGURE_DEPENDS engine/*.cpp)
 set(inference api/dt2.cpp io/file.cpp io/json.cpp io/progress.cpp io/safetensors.cpp io/unicode.cpp io/vocabulary.cpp
-  model/model.cpp model/prediction.cpp)
+  model/model.cpp model/model_checks.cpp model/prediction.cpp)
 list(TRANSFORM inference PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 add_library(dt2_inference OBJECT ${engine} ${inference})
 target_include_directories(dt2_inference PUBLIC ..)

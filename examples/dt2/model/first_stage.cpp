@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <csignal>
 
 #include "dt2/io/progress.hpp"
+#include "dt2/model/model_checks.hpp"
 
 namespace dt2 {
 namespace {
@@ -56,10 +56,9 @@ step_verdict agreed_verdict(const run_keeper& keeper, const process_group& group
 /// A finite loss does not vouch for the update that followed it.
 void require_finite_state(const lt::scene::stage_one_state& state) {
   for (const auto* tensors : {&state.weights, &state.means, &state.variances}) {
-    for (const auto& [name, tensor] : *tensors) {
-      lt::require<lt::divergence_error>(std::ranges::all_of(tensor.values, [](float x) { return std::isfinite(x); }),
-                                        "stage 1: ", name,
-                                        " is no longer finite; check the inputs, or lower the learning rate");
+    if (const std::string* name = first_not_finite(*tensors)) {
+      lt::fail<lt::divergence_error>("stage 1: ", *name,
+                                     " is no longer finite; check the inputs, or lower the learning rate");
     }
   }
 }

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "dt2/io/error.hpp"
+#include "dt2/model/model_checks.hpp"
 
 namespace dt2 {
 namespace {
@@ -83,6 +84,7 @@ void save_model(const fs::path& path, const model& trained) {
                       {"feature_width", fmt::to_string(trained.feature_width)},
                       {"balance", fmt::to_string(trained.balance)}};
   for (const auto& [key, value] : trained.training) metadata[std::string(training_prefix) + key] = value;
+  metadata.emplace(checksum_key, model_checksum(metadata, trained.weights));
   write_safetensors(path, trained.weights, metadata);
 }
 
@@ -92,6 +94,7 @@ model load_model(const fs::path& path) {
   if (const int version = metadata.number("dt2_format", 1, 1'000'000); version > format_version) {
     reject(metadata.place, "the model has format version ", version, ", and this dt2 reads up to ", format_version);
   }
+  require_undamaged(path, file);
   model result{.names = {metadata.names("entities"), metadata.names("predicates")},
                .backbone = metadata.text("backbone"),
                .geometry = metadata.either("geometry", "paper", "rich") ? lt::scene::geometry_kind::rich

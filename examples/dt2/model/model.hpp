@@ -39,7 +39,7 @@ fs::path model_path(const fs::path& run);
 /// Writes atomically. Equal models give equal bytes.
 void save_model(const fs::path& path, const model& trained);
 
-/// @throws input_error if the file is not a dt2 model, or is of a later format version.
+/// @throws input_error if the file is not a dt2 model, is damaged, or is of a later format version.
 model load_model(const fs::path& path);
 
 }  // namespace dt2
