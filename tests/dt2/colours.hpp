@@ -47,7 +47,7 @@ struct colours : scratch {
   }
 
   std::vector<dt2::scene> predict(const std::string& arguments) {
-    succeed("predict run " + arguments + " --out out.jsonl");
+    succeed("predict run " + arguments + " --out out.jsonl --overwrite");
     return dt2::read_scenes(folder / "out.jsonl", names);
   }
 

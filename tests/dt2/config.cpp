@@ -17,16 +17,14 @@ struct settings : scratch {
 BOOST_FIXTURE_TEST_SUITE(config, settings)
 
 BOOST_AUTO_TEST_CASE(a_file_gives_what_the_command_line_gives) {
-  const std::string typed = succeed("eval data data/test.jsonl --protocol sgb --per-class --bootstrap 1000 --seed 3");
+  const std::string typed = succeed("eval data data/test.jsonl --split test --per-class --bootstrap 1000 --seed 3");
   for (const char* toml :
-       {"protocol = \"sgb\"\nper-class = true\nbootstrap = 1000\nseed = 3\njson = false\n",
-        "\xEF\xBB\xBFprotocol='sgb' # Why not.\r\n\r\nper_class=true\r\nbootstrap=1_000\r\nseed=3",
-        "seed = 1\n[train]\nseed = 2\n[eval]\nseed = 3\nprotocol = 'sgb'\nper-class = true\nbootstrap = 1000"}) {
+       {"split = \"test\"\nper-class = true\nbootstrap = 1000\nseed = 3\njson = false\n",
+        "\xEF\xBB\xBFsplit='test' # Why not.\r\n\r\nper_class=true\r\nbootstrap=1_000\r\nseed=3",
+        "seed = 1\n[train]\nseed = 2\n[eval]\nseed = 3\nsplit = 'test'\nper-class = true\nbootstrap = 1000"}) {
     BOOST_TEST(eval(toml).out == typed);
   }
-  BOOST_TEST(
-      eval("protocol = 'standard'\nseed = 9\nper-class = true", "--protocol sgb --seed 3 --bootstrap 1000").out ==
-      typed);
+  BOOST_TEST(eval("split = 'val'\nseed = 9\nper-class = true", "--split test --seed 3 --bootstrap 1000").out == typed);
 
   put("s.toml", "data = 'data'\npredictions = 'data/test.jsonl'");
   BOOST_TEST(succeed("eval --config s.toml") == succeed("eval data data/test.jsonl"));
@@ -35,11 +33,11 @@ BOOST_AUTO_TEST_CASE(a_file_gives_what_the_command_line_gives) {
 BOOST_AUTO_TEST_CASE(a_fault_names_the_file_and_the_key) {
   using namespace std::string_view_literals;
   for (const auto& [toml, cause] : std::vector<std::pair<std::string_view, std::string>>{
-           {"protocl = 'sgb'", "\"protocl\" is not a setting of dt2 eval"},
+           {"splt = 'val'", "\"splt\" is not a setting of dt2 eval"},
            {"[train]\nepoch = 2", "\"epoch\" is not a setting of dt2 train"},
            {"[evaluate]\njson = true", "\"evaluate\" is not a command"},
            {"config = 's.toml'", "\"config\" is not a setting"},
-           {"protocol = 'other'", "--protocol"},
+           {"device = 'other'", "--device"},
            {"bootstrap = 1,000", "bootstrap takes one value"},
            {"bootstrap = 0200", "leading zero"},
            {"json = true\njson = false", "json"},
@@ -47,7 +45,7 @@ BOOST_AUTO_TEST_CASE(a_fault_names_the_file_and_the_key) {
            {"json = maybe", "json is true or false"},
            {"report", "report needs a value"},
            {"split =", "split needs a value"},
-           {"report = 's.toml'", "would overwrite"},
+           {"report = 's.toml'", "not a kind of file"},
            {"# Old line ends.\rjson = true\r", "LF or CRLF"},
            {"j\0s\0o\0n\0"sv, "UTF-8"}}) {
     const outcome result = eval(toml);
@@ -55,6 +53,8 @@ BOOST_AUTO_TEST_CASE(a_fault_names_the_file_and_the_key) {
     BOOST_TEST(contains(result.err, "dt2: s.toml: "));
     BOOST_TEST(contains(result.err, cause));
   }
+  put("own", "report = 'own'\noverwrite = true");
+  BOOST_TEST(contains(run_dt2("eval data data/test.jsonl --config own").err, "would overwrite an input"));
   BOOST_TEST(contains(run_dt2("stats data --config absent.toml").err, "dt2: absent.toml: "));
 }
 

@@ -32,7 +32,8 @@ BOOST_FIXTURE_TEST_SUITE(eval_command, two_images)
 BOOST_AUTO_TEST_CASE(images_weigh_alike_and_ids_match_as_text_or_number) {
   const outcome result = eval(line("\"8\"", {"on"}, "dog") + line("7", {"on"}));
   BOOST_TEST(result.status == 0);
-  BOOST_TEST(contains(result.err, "dt2: warning: Predicted names that the data set lacks, such as \"dog\": 1\n"));
+  BOOST_TEST(
+      contains(result.err, "dt2: warning: Predicted labels that the data set lacks, which hit nothing: \"dog\"\n"));
   BOOST_TEST(json_number(result.out, "R@50") == 50);
   BOOST_TEST(json_number(result.out, "entity_accuracy") == 75);
   for (const std::string key : {"zR@20", "tail@100"}) BOOST_TEST(contains(result.out, '"' + key + "\": null"));
@@ -98,12 +99,34 @@ BOOST_AUTO_TEST_CASE(intervals_depend_on_the_seed_and_not_on_the_order) {
 BOOST_AUTO_TEST_CASE(what_is_left_out_is_counted) {
   const std::string predictions = line("7", {"on", "upon"}) + line("99", {"on"});
   BOOST_TEST(json_number(eval(predictions).out, "R@50") == 50);
-  BOOST_TEST(json_number(eval(predictions, "--json --protocol sgb").out, "R@50") == 100);
+  BOOST_TEST(eval(predictions, "--json --protocol standard").out == eval(predictions).out);
   const std::string table = eval(predictions, "").out;
   BOOST_TEST(contains(table, "R        50.00   50.00   50.00"));
   BOOST_TEST(contains(table, "without a predicted relation, which score 0: 1"));
   BOOST_TEST(contains(table, "not in the split, and were ignored: 1"));
-  BOOST_TEST(contains(table, R"(such as "upon": 1)"));
+  BOOST_TEST(contains(table, R"(predicates that the data set lacks, which hit nothing: "upon")"));
+  BOOST_TEST(contains(eval(line("7", {"on"}, "Cat"), "").out, R"("Cat" (like "cat"))"));
+  BOOST_TEST(contains(eval(predictions).out, R"("split": "test")"));
+}
+
+BOOST_AUTO_TEST_CASE(predictions_for_another_split_are_named_as_such) {
+  const auto moved = [](std::string text) {
+    text.replace(text.find("[0,0,9,9]"), 9, "[50,50,60,60]");
+    return text.replace(text.find("[0,10,30,19]"), 12, "[70,50,90,60]");
+  };
+  for (const std::string& val :
+       {line("1", {"on"}) + line("2", {"by"}), moved(line("7", {"on"})) + moved(line("8", {"by"}))}) {
+    put("data/val.jsonl", val);
+    const outcome result = eval(val);
+    BOOST_TEST(result.status == 2);
+    BOOST_TEST(contains(result.err, R"(predictions for split "val")"));
+    BOOST_TEST(json_number(eval(val, "--json --split val").out, "R@50") == 100);
+  }
+  BOOST_TEST(contains(run_dt2("eval data/test.jsonl p.jsonl").out, "no predicted box fits a true one"));
+
+  put("data/val.jsonl", line("1", {"on"}) + line("2", {"on"}) + line("3", {"on"}));
+  const std::string both = dt2::read_file(folder / "data/val.jsonl") + dt2::read_file(folder / "data/test.jsonl");
+  BOOST_TEST(json_number(eval(both).out, "R@50") == 100);
 }
 
 BOOST_AUTO_TEST_CASE(predictions_may_come_through_a_pipe) {
@@ -125,7 +148,7 @@ BOOST_AUTO_TEST_CASE(bad_input_exits_2_with_one_line) {
                                          {"eval bare.jsonl p.jsonl", "bare.jsonl: has no relations"},
                                          {"eval data unnamed.jsonl", "unnamed.jsonl:1: relation 0 joins an entity"},
                                          {"eval unnamed.jsonl p.jsonl", "unnamed.jsonl:1: relation 0 joins an entity"},
-                                         {"eval data p.jsonl --protocol best", "{standard,sgb}"},
+                                         {"eval data p.jsonl --protocol sgb", "sgb not in {standard}"},
                                          {"eval data p.jsonl --bootstrap 5", "5 is not from 100 to"},
                                          {"eval data p.jsonl --seed 1", "requires --bootstrap"},
                                          {"eval data", "PREDICTIONS is required; see dt2 eval --help"},
@@ -156,19 +179,20 @@ BOOST_AUTO_TEST_CASE(vrd_scores_equal_the_reference, *needs_data("vrd") * needs_
   std::istringstream words(text);
   std::string predictions;
   std::string ours;
+  bool standard = false;
   int compared = 0;
   for (std::string key; words >> key;) {
     if (key.ends_with(".jsonl")) {
       predictions = key;
     } else if (key == "standard" || key == "sgb") {
-      const auto protocol = key == "sgb" ? scene::protocol::sgb : scene::protocol::standard;
-      ours = dt2::evaluation_json(dt2::evaluate(data, data_path("vrd-extra") / predictions, "", protocol));
-    } else if (double expected = 0; words >> expected) {
+      standard = key == "standard";
+      if (standard) ours = dt2::evaluation_json(dt2::evaluate(data, data_path("vrd-extra") / predictions));
+    } else if (double expected = 0; words >> expected && standard) {
       BOOST_TEST(std::abs(json_number(ours, key) - expected) < 0.001, predictions << ' ' << key);
       ++compared;
     }
   }
-  BOOST_TEST(compared == 60);
+  BOOST_TEST(compared == 30);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

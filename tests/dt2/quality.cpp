@@ -29,7 +29,7 @@ struct runs : scratch {
   std::string scores(const std::string& data, const std::string& training, const std::string& prediction) const {
     const std::string path = fmt::format("'{}'", data_path(data).string());
     succeed(fmt::format("train {} --out run --overwrite {}", path, training));
-    succeed(fmt::format("predict run {} --out out.jsonl {}", path, prediction));
+    succeed(fmt::format("predict run {} --out out.jsonl --overwrite {}", path, prediction));
     return succeed(fmt::format("eval {} out.jsonl --json", path));
   }
 };

@@ -81,8 +81,10 @@ BOOST_AUTO_TEST_CASE(a_browser_shows_the_panels_with_the_right_numbers, *boost::
   succeed("predict run data --out before.jsonl --balance 0");
   succeed("predict run data --out after.jsonl");
   const std::string before = succeed("eval data before.jsonl --json --per-class");
-  const std::string after = succeed("eval data after.jsonl --json --per-class --report b.html --run run");
+  const std::string after =
+      succeed("eval data after.jsonl --json --per-class --report b.html --run run --embed-images");
   const std::string dom = rendered("a.html&b.html&run/report.html");
+  BOOST_TEST(contains(dom, "run/report.html photographs: 0"));
 
   const std::string every_panel =
       " panels: balance scores before-after distributions training confusions examples settings.";
@@ -124,7 +126,7 @@ BOOST_AUTO_TEST_CASE(edges_are_marked_and_only_a_wrong_predicate_is_a_confusion)
   dt2::case_collector found;
   const dt2::dataset data = dt2::load_dataset({folder / "counted"});
   const auto scores =
-      dt2::evaluate(data, folder / "p.jsonl", "", {}, {}, [&](const auto&... image) { found.add(image...); });
+      dt2::evaluate(data, folder / "p.jsonl", "", {}, [&](const auto&... image) { found.add(image...); });
   const dt2::confusion_counts expected{{{data.names.predicates.find(script), data.names.predicates.find("by")}, 1}};
   BOOST_TEST((found.predicates() == expected));
 
@@ -138,7 +140,7 @@ BOOST_AUTO_TEST_CASE(edges_are_marked_and_only_a_wrong_predicate_is_a_confusion)
   BOOST_TEST(edges == "+on ?s +s ?s !by ?on !a\"b on rug ");
 }
 
-BOOST_AUTO_TEST_CASE(a_page_has_no_paths_and_replaces_only_a_page) {
+BOOST_AUTO_TEST_CASE(a_page_has_no_paths) {
   put_counted_case();
   const std::string arguments = fmt::format("eval '{0}/counted/' '{0}/p.jsonl' --report ", folder.string());
   BOOST_TEST(succeed(arguments + "a.html") == succeed("eval counted p.jsonl"));
@@ -146,22 +148,40 @@ BOOST_AUTO_TEST_CASE(a_page_has_no_paths_and_replaces_only_a_page) {
   BOOST_TEST(contains(first, "<h1>counted</h1>"));
   for (const std::string& hidden : {folder.filename().string(), std::string("private"), script})
     BOOST_TEST(!contains(first, hidden));
-  succeed(arguments + "a.html");
+  succeed(arguments + "a.html --overwrite");
   BOOST_TEST((page("a.html") == first));
+}
 
-  for (const char* input : {"p.jsonl", "counted/train.jsonl"}) {
-    const std::string bytes = page(input);
-    const outcome result = run_dt2(arguments + input);
-    BOOST_TEST(result.status == 2);
-    BOOST_TEST(contains(result.err, "would overwrite"));
-    BOOST_TEST(page(input) == bytes);
-  }
+BOOST_AUTO_TEST_CASE(photographs_are_left_out_unless_they_are_asked_for) {
+  train();
+  succeed("predict run data --out p.jsonl");
+  succeed("eval data p.jsonl --report a.html");
+  for (const char* name : {"run/report.html", "a.html"}) BOOST_TEST(!contains(page(name), "data:image"));
+  train("--overwrite --embed-images");
+  BOOST_TEST(contains(page("run/report.html"), "data:image"));
+}
+
+BOOST_AUTO_TEST_CASE(without_validation_data_the_headline_is_that_of_the_held_out_run) {
+  // Each image has a class of its own, so a model knows the predicate only of the images that it has learned from.
+  std::string scenes;
+  for (int i = 0; i < 600; ++i)
+    scenes += line(std::to_string(i), {{0, 2, fmt::format("p{}", philox({}, i)[0] % 4)}}, fmt::format("e{}", i));
+  put("data/train.jsonl", scenes);
+  succeed("train data --out run --backbone none --rounds 2");
+  succeed("predict run data --out p.jsonl");
+  BOOST_TEST(json_number(succeed("eval data p.jsonl --json"), "mR@50") > 80);
+  const std::string html = page("run/report.html");
+  BOOST_TEST(contains(html, "PredCls on all 120 images that were held out"));
+  const std::string tile = "mR@50</dt><dd><b>";
+  BOOST_REQUIRE(contains(html, tile));
+  BOOST_TEST(std::stod(html.substr(html.find(tile) + tile.size(), 8)) < 40);  // Chance is 25.
 }
 
 BOOST_AUTO_TEST_CASE(a_run_reports_on_validation_or_training_images_and_never_on_test_images) {
   train();
   BOOST_TEST(contains(page("run/report.html"), "PredCls on all 40 training images."));
   BOOST_TEST(!contains(page("run/report.html"), "test-0"));
+  BOOST_TEST(!contains(page("run/report.html"), "id=\"headline\""));
 
   fs::rename(folder / "data/test.jsonl", folder / "data/val.jsonl");
   train("--overwrite --sampling srs");

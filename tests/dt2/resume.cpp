@@ -194,6 +194,19 @@ BOOST_AUTO_TEST_CASE(a_checkpoint_serves_only_what_made_it) {
   succeed(train + "--overwrite");
 }
 
+BOOST_AUTO_TEST_CASE(a_run_keeps_the_epochs_that_its_recipe_chose_but_not_those_that_were_given) {
+  const std::string without_epochs = "train data --out run --backbone none --rounds 1 --batch 16 --resume";
+  leave_begun();  // As if an earlier recipe had chosen 2.
+  succeed(without_epochs);
+  BOOST_TEST(dt2::load_model(folder / "run/model.safetensors").training.at("epochs") == "2");
+
+  fs::remove_all(folder / "run");
+  held_run given(folder, train + "--checkpoint-every 0");
+  given.wait_for_checkpoint();
+  given.end(SIGKILL);
+  BOOST_TEST(refuses(without_epochs, "epochs (2 then, "));
+}
+
 BOOST_AUTO_TEST_CASE(images_weights_and_features_count_by_their_content) {
   const auto change = [&](const dt2::recipe_choices& choices, const auto& edit) {
     const auto before = trainer(choices).identity();

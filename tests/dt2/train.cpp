@@ -1,12 +1,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "dt2/demo/scenes.hpp"
 #include "dt2/io/npy.hpp"
 #include "dt2/io/scene_file.hpp"
-#include "dt2/model/model.hpp"
+#include "dt2/model/recipe.hpp"
 #include "support.hpp"
 
 namespace lt::test::train_suite {
@@ -29,7 +30,7 @@ struct drawn : scratch {
   }
 
   std::vector<dt2::scene> predictions(const std::string& arguments, dt2::vocabulary& names) const {
-    succeed("predict run " + arguments + " --out out.jsonl");
+    succeed("predict run " + arguments + " --out out.jsonl --overwrite");
     return dt2::read_scenes(folder / "out.jsonl", names);
   }
 };
@@ -180,7 +181,7 @@ BOOST_AUTO_TEST_CASE(nothing_is_lost_to_a_mistake) {
   const outcome diverged = run_dt2("train data --out run --overwrite --backbone none --learning-rate 1e30 --epochs 9");
   BOOST_TEST(diverged.status == 1);
   BOOST_TEST(contains(diverged.err, "no longer finite"));
-  for (const std::string input : {"data/test.jsonl", "data/train.jsonl", "run/model.safetensors"}) {
+  for (const std::string input : {"data/test.jsonl", "data/train.jsonl", "data/vocabulary.json"}) {
     BOOST_TEST(refuses("predict run data --out " + input, "overwrite"));
   }
   BOOST_TEST(refuses("demo --out data", "empty folder"));
@@ -198,13 +199,62 @@ BOOST_AUTO_TEST_CASE(requests_that_cannot_be_met_name_their_cause) {
   const auto spoilt = [&](auto change, std::string_view cause) {
     auto copy = file;
     change(copy);
+    copy.metadata.erase("crc32");
     dt2::write_safetensors(folder / "spoilt", copy.tensors, copy.metadata);
     return refuses("predict spoilt data --out out", cause);
   };
   BOOST_TEST(spoilt([](auto& f) { f.metadata.clear(); }, "not a dt2 model"));
   BOOST_TEST(spoilt([](auto& f) { f.metadata["dt2_format"] = "99"; }, "format version 99"));
   BOOST_TEST(spoilt([](auto& f) { f.tensors.erase("head.hidden.bias"); }, "head.hidden.bias is missing"));
+  BOOST_TEST(spoilt([](auto& f) { f.tensors["related.bias"].values[1] = NAN; }, "spoilt: the weights are damaged"));
   BOOST_TEST(!fs::exists(folder / "out"));
+}
+
+BOOST_AUTO_TEST_CASE(any_change_to_a_model_file_is_noticed) {
+  const std::string model = model_bytes("--backbone none");
+  const auto noticed = [&](const std::string& bytes) {
+    const fs::path path = put("spoilt", bytes);
+    return contains(refusal([&] { dt2::load_model(path); }), "spoilt: ");
+  };
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    std::string bytes = model;
+    bytes[bytes.size() - 1 - philox({seed}, 0)[0] % (bytes.size() / 2)] ^= 1;
+    BOOST_TEST(noticed(bytes));
+  }
+  BOOST_TEST(noticed(std::string(model).replace(model.find("\"0.7\""), 5, "\"0.6\"")));  // The balance.
+  BOOST_TEST(refuses("predict spoilt data --out out", "its checksum is wrong"));
+
+  dt2::write_safetensors(folder / "resnet", {{"conv1.weight", {{1}, {INFINITY}}}});
+  BOOST_TEST(refuses("train data --out other --backbone tiny --weights resnet", "resnet: the weights are damaged"));
+}
+
+BOOST_AUTO_TEST_CASE(labels_that_the_model_lacks_are_named_beside_those_they_look_like) {
+  model_bytes("--backbone none");
+  put("odd.jsonl", line("1", R"({"label": "yeti", "box": [1, 1, 9, 9]}, {"label": "Disc", "box": [5, 5, 20, 20]})"));
+  BOOST_TEST(contains(run_dt2("predict run odd.jsonl --out -").err, R"(unknown class: "Disc" (like "disc"), "yeti")"));
+}
+
+BOOST_AUTO_TEST_CASE(images_without_relations_do_not_shorten_stage_one) {
+  const scene::graph related{{{0, {0, 0, 9, 9}}, {0, {0, 9, 9, 19}}}, {{0, 0, 1}}};
+  scene::scene_table table;
+  const auto epochs = [&] { return dt2::make_recipe({.backbone = "tiny"}, table).training.epochs; };
+  for (int i = 0; i < 192; ++i) table.add(related);
+  BOOST_TEST(epochs() == 50);  // Six steps of 64 crops an epoch, and 300 in all.
+  for (int i = 0; i < 600; ++i) table.add({related.entities, {}});
+  BOOST_TEST(epochs() == 50);
+}
+
+BOOST_AUTO_TEST_CASE(distillation_draws_the_entity_classifier_towards_its_teacher) {
+  const auto entity_weights = [&](const std::string& options) {
+    succeed("train data --out run --overwrite --backbone tiny --crop-size 8 --epochs 1 --rounds 4 " + options);
+    return dt2::load_model(folder / "run/model.safetensors").weights.at("balanced.entity.weight").values;
+  };
+  const auto teacher = entity_weights("--sampling predicate-cbs");
+  const auto distance = [&](const std::vector<float>& student) {
+    const auto square = [](double a, double b) { return (a - b) * (a - b); };
+    return std::inner_product(student.begin(), student.end(), teacher.begin(), 0.0, std::plus{}, square);
+  };
+  BOOST_TEST(distance(entity_weights("")) < 0.98 * distance(entity_weights("--alpha 0")));
 }
 
 BOOST_AUTO_TEST_CASE(frozen_features_of_any_scale_stand_in_for_the_backbone) {
@@ -224,7 +274,7 @@ BOOST_AUTO_TEST_CASE(frozen_features_of_any_scale_stand_in_for_the_backbone) {
   put("columns.npy", npy("<f8", shape, columns, "True"));
   fs::remove_all(folder / "data/images");
   succeed("train data --out run --features features --rounds 2");
-  const std::string predict = "predict run data --split train --task sgcls --out out.jsonl";
+  const std::string predict = "predict run data --split train --task sgcls --out out.jsonl --overwrite";
   succeed(predict + " --features columns.npy");
   BOOST_TEST(json_number(succeed("eval data out.jsonl --split train --json"), "entity_accuracy") == 100);
 
@@ -268,6 +318,11 @@ BOOST_AUTO_TEST_CASE(ablate_gives_what_separate_runs_give) {
   const double recall = json_number(succeed("eval data runs/srs-4/predictions.jsonl --json"), "mR@20");
   BOOST_TEST(contains(json, fmt::format(R"("srs": {{"mR@20": [{:.4f}, )", recall)));
   BOOST_TEST(refuses("ablate data/train.jsonl --out more --backbone none", "test"));
+
+  fs::remove(folder / "data/images/test-0002.jpg");
+  const outcome early = run_dt2("ablate data --out more " + settings);
+  BOOST_TEST(contains(early.err, "test-0002.jpg"));
+  BOOST_TEST(!contains(early.err, "Stage 1"));
 }
 
 BOOST_AUTO_TEST_CASE(an_accent_is_one_class_however_it_was_typed) {

@@ -145,14 +145,43 @@ BOOST_AUTO_TEST_CASE(an_unknown_predicate_takes_a_place_and_a_null_one_does_not)
   BOOST_TEST(score({{truth, spread(2, {{0, scene::unlabelled, 1}, {0, 0, 1}})}}, 1).at[0].recall == 1.0);
 }
 
-BOOST_AUTO_TEST_CASE(the_protocols_differ_on_images_without_predictions) {
+BOOST_AUTO_TEST_CASE(an_image_without_predictions_scores_0_unless_it_has_nothing_to_recall) {
   const graph truth = spread(2, {{0, 0, 1}});
-  for (const auto& [rules, expected] : {std::pair{scene::protocol::standard, 0.5}, {scene::protocol::sgb, 1.0}}) {
-    const scene::recall_report report = score({{truth, truth}, {truth, {}}}, 1, {.rules = rules});
-    BOOST_TEST(report.images_without_predictions == 1);
-    BOOST_TEST(report.at[0].recall == expected);
-    BOOST_TEST(report.at[0].mean_recall == expected);
-    BOOST_TEST(report.entity_accuracy.value_or(-1) == expected);
+  const scene::recall_report report = score({{truth, truth}, {truth, {}}, {spread(5, {}), {}}}, 1);
+  BOOST_TEST(report.images_without_predictions == 1);
+  BOOST_TEST(report.at[0].recall == 0.5);
+  BOOST_TEST(report.at[0].mean_recall == 0.5);
+  BOOST_TEST(report.entity_accuracy.value_or(-1) == 0.5);
+}
+
+BOOST_AUTO_TEST_CASE(given_labels_have_no_accuracy) {
+  const graph truth = spread(10, {{0, 0, 1}});
+  BOOST_TEST(!score({{truth, truth}}, 1).entity_accuracy);
+  graph scored = truth;
+  scored.entities[3].score = 0.9;
+  BOOST_TEST(score({{truth, scored}}, 1).entity_accuracy.value_or(-1) == 1.0);
+  graph mistaken = truth;
+  mistaken.entities[3].label = 1;
+  BOOST_TEST(score({{truth, mistaken}}, 1).entity_accuracy.value_or(-1) == 0.9);
+}
+
+BOOST_AUTO_TEST_CASE(the_graph_constraint_keeps_each_pairs_best_among_any_number_of_boxes) {
+  scene::graph_constraint constraint;
+  for (const int boxes : {1, 8, 64, 2000}) {
+    graph g = spread(boxes, {});
+    std::map<std::pair<int, int>, const relation*> expected;
+    for (std::uint64_t i = 0; i < 3000; ++i) {
+      const auto words = philox({7}, i);
+      const auto end = [&](int w) { return static_cast<int>(words[w] % 60 * 32 % boxes + words[w] / 60 % 2) % boxes; };
+      g.relations.push_back({end(0), 0, end(1), static_cast<double>(words[2] % 4)});
+    }
+    for (const relation& r : g.relations) {
+      const relation*& best = expected[{r.subject, r.object}];
+      if (best == nullptr || r.score > best->score) best = &r;
+    }
+    const auto kept = constraint(g, scene::labelled_relations(g));
+    BOOST_TEST(kept.size() == expected.size());
+    BOOST_TEST(std::ranges::all_of(kept, [&](const relation* r) { return expected[{r->subject, r->object}] == r; }));
   }
 }
 

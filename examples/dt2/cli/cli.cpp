@@ -1,8 +1,13 @@
 #include "dt2/cli/cli.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "dt2/io/json.hpp"
+#include "dt2/io/outputs.hpp"
 
 namespace dt2 {
+
+constexpr const char* output_type = "OUTPUT";
 
 CLI::Validator between(double least, double most) {
   const std::string range = fmt::format("from {} to {}", least, most);
@@ -14,6 +19,54 @@ CLI::Validator between(double least, double most) {
     return value >= least && value <= most ? "" : text + " is not " + range;
   };
   return {check, ""};
+}
+
+std::vector<const CLI::Option*> given_output_files(const CLI::App& command) {
+  return command.get_options(
+      [](const CLI::Option* option) { return option->get_type_name() == output_type && !option->empty(); });
+}
+
+std::ostream& text_stream(const CLI::App& command) {
+  const auto takes_it = [](const CLI::Option* option) { return option->results().back() == standard_output; };
+  return std::ranges::any_of(given_output_files(command), takes_it) ? std::cerr : std::cout;
+}
+
+CLI::Option* add_output_file(CLI::App& command, const std::string& name, fs::path& target,
+                             const std::vector<std::string>& endings, const std::string& description) {
+  const auto check = [endings](std::string& path) -> std::string {
+    if (path == "-" || path == "/dev/fd/1" || path == "/proc/self/fd/1") path = standard_output;
+    if (path.empty()) return "it needs a file's name";
+    const std::string ending = fs::path(path).extension();
+    if (ending.empty() || is_stream(path) || std::ranges::count(endings, ending) > 0) return "";
+    return fmt::format("{} is not a kind of file that it writes; those are {}", path, fmt::join(endings, ", "));
+  };
+  return command.add_option(name, target, description + "; - for standard output")
+      ->transform(CLI::Validator(check, ""))
+      ->type_name(output_type);
+}
+
+CLI::Option* add_output_folder(CLI::App& command, const std::string& name, fs::path& target,
+                               const std::string& description) {
+  const auto check = [](const std::string& path) -> std::string {
+    std::error_code absent;
+    const bool fits = !path.empty() && path != "-" && (!fs::exists(path, absent) || fs::is_directory(path, absent));
+    return fits ? "" : "it must name a folder, and " + json_quote(path) + " is none";
+  };
+  return command.add_option(name, target, description)->check(CLI::Validator(check, ""));
+}
+
+void add_overwrite(CLI::App& command, bool& overwrite) {
+  command.add_flag("--overwrite", overwrite, "Replace files that are already there, though never an input");
+}
+
+CLI::Option* add_embed_images(CLI::App& command, bool& embed) {
+  return command.add_flag("--embed-images", embed, "Put up to four of the photographs into the report");
+}
+
+std::vector<std::string> scene_endings(const std::vector<std::string>& others) {
+  std::vector<std::string> endings{".jsonl", ".ndjson", ".json"};
+  endings.insert(endings.end(), others.begin(), others.end());
+  return endings;
 }
 
 void add_engine(CLI::App& command, engine_options& engine) {

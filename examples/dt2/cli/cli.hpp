@@ -22,6 +22,12 @@ std::string examples_text(const std::string& start, const std::string& lines);
 /// Adds `--config FILE`, which sets those of the command's options that the command line does not.
 void add_config(CLI::App& command);
 
+/// The options of `add_output_file` that have a value.
+std::vector<const CLI::Option*> given_output_files(const CLI::App& command);
+
+/// Standard output, unless the command writes a file there: its tables and notes then go to standard error.
+std::ostream& text_stream(const CLI::App& command);
+
 /// Adds a command that calls `run` with the options that this returns, once they are parsed. `example` holds the
 /// arguments of one example a line.
 template <class Options>
@@ -29,7 +35,9 @@ std::pair<CLI::App&, Options&> add_command(CLI::App& app, const std::string& nam
                                            const std::string& example, void (*run)(const Options&, std::ostream&)) {
   auto options = std::make_shared<Options>();
   CLI::App* command = app.add_subcommand(name, description);
-  command->footer(examples_text("dt2 " + name, example))->callback([options, run] { run(*options, std::cout); });
+  command->footer(examples_text("dt2 " + name, example))->callback([options, run, command] {
+    run(*options, text_stream(*command));
+  });
   add_config(*command);
   return {*command, *options};
 }
@@ -64,6 +72,18 @@ CLI::Option* add_choice(CLI::App& command, const std::string& name, T& target,
 
 /// Unlike CLI11's own ranges, it refuses NaN.
 CLI::Validator between(double least, double most);
+
+/// An option that names a file to write, or "-" for standard output. If the name has an ending, it must be one of
+/// `endings`, so that no file is written in another format than its name says.
+CLI::Option* add_output_file(CLI::App& command, const std::string& name, fs::path& target,
+                             const std::vector<std::string>& endings, const std::string& description);
+CLI::Option* add_output_folder(CLI::App& command, const std::string& name, fs::path& target,
+                               const std::string& description);
+void add_overwrite(CLI::App& command, bool& overwrite);
+CLI::Option* add_embed_images(CLI::App& command, bool& embed);
+
+/// The endings that a scene file may have, followed by `others`.
+std::vector<std::string> scene_endings(const std::vector<std::string>& others = {});
 
 void add_data(CLI::App& command, data_location& data, const std::string& name = "DATA");
 void add_engine(CLI::App& command, engine_options& engine);

@@ -7,6 +7,7 @@
 
 #include "dt2/cli/cli.hpp"
 #include "dt2/io/json.hpp"
+#include "dt2/io/outputs.hpp"
 
 namespace dt2 {
 namespace {
@@ -84,12 +85,8 @@ void apply_config(CLI::App& running, const std::string& path) {
       set_option(option, key, item.inputs, path);
     }
   }
-  for (const char* name : {"--out", "--report"}) {
-    const CLI::Option* output = running.get_option_no_throw(name);
-    std::error_code absent;
-    if (output != nullptr && !output->empty() && fs::equivalent(output->results().back(), path, absent)) {
-      reject(path, name, " would overwrite these settings");
-    }
+  for (const CLI::Option* output : given_output_files(running)) {
+    require_replaceable(std::array{fs::path(output->results().back())}, true, {{path}});
   }
 }
 

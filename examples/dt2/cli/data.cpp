@@ -16,7 +16,7 @@ void add_convert(CLI::App& app) {
       add_command(app, "convert", "Write a data set as scene files",
                   "relationships.json --out data/vg --top-entities 150 --top-predicates 50", run_convert);
   add_data(command, options.data);
-  command.add_option("--out", options.out, "The folder to write")->required();
+  add_output_folder(command, "--out", options.out, "The folder to write")->required();
   command
       .add_option("--top-entities", options.top_entities, "Keep this many entity classes, the commonest in training")
       ->check(between(1, 1e9));
@@ -24,7 +24,7 @@ void add_convert(CLI::App& app) {
   command.add_option("--entity-aliases", options.entity_aliases,
                      "A CSV file whose rows have a class to keep, and then its other names");
   command.add_option("--predicate-aliases", options.predicate_aliases, "Likewise for predicates");
-  command.add_flag("--overwrite", options.overwrite, "Replace a data set that is already in the folder");
+  add_overwrite(command, options.overwrite);
 }
 
 }  // namespace dt2

@@ -12,9 +12,11 @@ void add_predict(CLI::App& app) {
   command.add_option("RUN", options.run, "A run's folder, or its model.safetensors")->required();
   add_data(command, options.input, "INPUT");
   command.get_option("INPUT")->description("A photograph, a folder of them, or data in any known format");
-  command.add_option("--out", options.out, "The scene file to write; for one image, also an .svg or .dot file")
+  add_output_file(command, "--out", options.out, scene_endings({".svg", ".dot"}),
+                  "The scene file to write or, for one image, an .svg or .dot file")
       ->required();
-  command.add_option("--draw", options.draw, "A folder to draw each graph in, as SVG and DOT");
+  add_overwrite(command, options.overwrite);
+  add_output_folder(command, "--draw", options.draw, "A folder to draw each graph in, as SVG and DOT");
   command.add_option("--edges", options.edges, "How many of the best relations to draw")
       ->check(between(1, 100))
       ->capture_default_str();

@@ -11,8 +11,7 @@ namespace {
 void add_training(CLI::App& command, train_options& options) {
   recipe_choices& choices = options.choices;
   add_data(command, options.data);
-
-  command.add_flag("--overwrite", options.overwrite, "Replace a run that is already there");
+  add_overwrite(command, options.overwrite);
   command.add_option("--split", options.split, "The split to learn from: by default train, or the only one");
   add_choice(command, "--recipe", choices.paper, {{"default", false}, {"paper", true}},
              "paper is the published model and schedule");
@@ -50,12 +49,13 @@ void add_training(CLI::App& command, train_options& options) {
 void add_train(CLI::App& app) {
   auto [command, options] = add_command(app, "train", "Train DT2-ACBS", "data/vrd --out runs/vrd --backbone none",
                                         together<train_options, run_train>);
-  command.add_option("--out", options.out, "The run's folder, for model.safetensors")->required();
+  add_output_folder(command, "--out", options.out, "The run's folder, for model.safetensors")->required();
   command.add_flag("--resume", options.resume, "Continue the run in --out if there is one, and otherwise begin it");
   command
       .add_option("--checkpoint-every", options.checkpoint_every,
                   "Seconds; by default 60, or more if writing would take over 1% of the time")
       ->check(between(0, 1e9));
+  add_embed_images(command, options.embed_images);
   add_choice(command, "--sampling", options.choices.sampling, sampling_names(), "The schemes of the paper's Table 3");
   add_training(command, options);
 }
@@ -64,7 +64,8 @@ void add_ablate(CLI::App& app) {
   auto [command, options] =
       add_command(app, "ablate", "Compare the five sampling schemes over several seeds, on the test split",
                   "data/vrd --out runs/ablation --backbone none --recipe paper", run_ablate);
-  command.add_option("--out", options.training.out, "A folder for each run's model and predictions")->required();
+  add_output_folder(command, "--out", options.training.out, "A folder for each run's model and predictions")
+      ->required();
   command.add_option("--seeds", options.seeds, "How many, counting up from --seed")
       ->check(between(1, 1000))
       ->capture_default_str();
@@ -76,7 +77,7 @@ void add_ablate(CLI::App& app) {
 void add_demo(CLI::App& app) {
   auto [command, options] = add_command(
       app, "demo", "Train on drawn scenes, and print mean recall before and after ACBS", "--out demo", run_demo);
-  command.add_option("--out", options.out, "A new folder that keeps the data, the model and the predictions");
+  add_output_folder(command, "--out", options.out, "A new folder that keeps the data, the model and the predictions");
   command.add_option("--seed", options.seed, "Of the scenes and the training")->check(between(0, 1.8e19));
   add_engine(command, options.engine);
 }

@@ -3,12 +3,13 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
-#include <iostream>
 #include <map>
 #include <numeric>
+#include <ostream>
 
 #include "dt2/commands/eval.hpp"
-#include "dt2/commands/predict.hpp"
+#include "dt2/commands/predict_plan.hpp"
+#include "dt2/io/progress.hpp"
 #include "dt2/model/trainer.hpp"
 
 namespace dt2 {
@@ -67,31 +68,45 @@ void run_ablate(const ablate_options& options, std::ostream& out) {
   // Those that share a stage 1 follow each other.
   const std::array order{sampling::acbs, sampling::independent_cbs, sampling::predicate_cbs, sampling::srs,
                          sampling::single_stage_cbs};
+  const auto predictions_of = [](const fs::path& run) { return run / "predictions.jsonl"; };
+  std::vector<fs::path> outputs;
   for (int i = 0; i < options.seeds; ++i) {
-    for (const sampling scheme : order) free_model_path(run_of(scheme, i), shared.overwrite);
+    for (const sampling scheme : order) {
+      std::ranges::copy(run_files(run_of(scheme, i)), std::back_inserter(outputs));
+      outputs.push_back(predictions_of(run_of(scheme, i)));
+    }
   }
+  require_replaceable(outputs, shared.overwrite);
+  const folder_lock lock(shared.out);
   const dataset data = load_dataset(shared.data);
+  require_scorable(data.choose("test", "test"));
   if (data.choose("test", "test").name == shared.split)
     reject(data.path.string(), "ablate would train on the test split");
   lt::require<input_error>(shared.choices.features.empty() || fs::is_directory(shared.choices.features),
                            "--features must be a folder here, with a .npy for each split");
   trainer runs(data, shared.split.empty() ? "train" : shared.split, shared.choices, shared.engine);
+  const task usual = runs.blank().config().has_encoder() ? task::sgcls : task::predcls;
+  predict_options prediction{.run = shared.out,
+                             .input = shared.data,
+                             .task = options.task.value_or(options.detections.empty() ? usual : task::sgdet),
+                             .split = "test",
+                             .detections = options.detections,
+                             .features = shared.choices.features,
+                             .engine = shared.engine,
+                             .overwrite = shared.overwrite};
+  input_files inputs = input_files::of(data, prediction_plan(prediction, runs.blank()).inputs);
+  inputs.files.push_back(runs.weights_path());
+  require_replaceable(outputs, shared.overwrite, inputs);
 
   std::map<sampling, figures> results;
   for (int i = 0; i < options.seeds; ++i) {
     for (const sampling scheme : order) {
       const fs::path run = run_of(scheme, i);
-      std::cerr << run.string() << '\n';
-      const model trained = runs.train(scheme, shared.choices.seed + i);
-      save_model(free_model_path(run, shared.overwrite), trained);
-      const task usual = trained.config().has_encoder() ? task::sgcls : task::predcls;
-      const predict_options prediction{.run = run,
-                                       .input = shared.data,
-                                       .out = run / "predictions.jsonl",
-                                       .task = options.task.value_or(options.detections.empty() ? usual : task::sgdet),
-                                       .detections = options.detections,
-                                       .features = shared.choices.features,
-                                       .engine = shared.engine};
+      inform(run.string());
+      const folder_lock own(run);
+      save_model(model_path(run), runs.train(scheme, shared.choices.seed + i));
+      prediction.run = run;
+      prediction.out = predictions_of(run);
       run_predict(prediction, out);
       add_seed(results[scheme], evaluate(data, prediction.out).recall);
     }

@@ -43,7 +43,7 @@ lt::weak::soft_labels combined_votes(const combine_options& options, const lt::w
 }  // namespace
 
 void run_combine(const combine_options& options, std::ostream& out) {
-  protect_inputs({&options.out, 1}, std::array{options.votes, options.known});
+  require_replaceable({&options.out, 1}, true, {{options.votes, options.known}});
   if (options.model == vote_model::majority && !options.prior.empty()) reject("--prior", "majority vote takes none");
   const lt::index_t classes = options.classes != 0 ? options.classes : std::ssize(options.prior);
   if (!options.prior.empty() && (std::ssize(options.prior) != classes || classes < 2)) {

@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
-#include <iostream>
 #include <sstream>
 
 #include "dt2/commands/eval.hpp"
 #include "dt2/commands/predict.hpp"
 #include "dt2/commands/train.hpp"
 #include "dt2/demo/scenes.hpp"
+#include "dt2/io/progress.hpp"
 
 namespace dt2 {
 namespace {
@@ -46,13 +46,14 @@ void run_demo(const demo_options& options, std::ostream& out) {
   const demo_folder folder(options.out);
   const data_location where{folder.path() / "data"};
   const fs::path run = folder.path() / "run";
-  std::cerr << "Drawing long-tailed scenes\n";
+  inform("Drawing long-tailed scenes");
   draw_demo_scenes(where.path, {.seed = options.seed});
   std::ostringstream unused;
   run_train({.data = where,
              .out = run,
              .choices = {.backbone = "tiny", .seed = options.seed, .crop_size = 24, .epochs = 8, .balance = 1},
-             .engine = options.engine},
+             .engine = options.engine,
+             .embed_images = true},
             unused);
 
   const dataset data = load_dataset(where);
@@ -72,11 +73,12 @@ void run_demo(const demo_options& options, std::ostream& out) {
       << table;
   if (options.out.empty()) return;
   const fs::path report = options.out / "report.html";
-  run_eval({.data = where,
-            .predictions = run / "predcls-after.jsonl",
-            .report = {.file = report, .run = run, .engine = options.engine, .title = "Drawn scenes"}},
-           unused);
-  std::cerr << "The report on the test scenes is " << report.string() << '\n';
+  run_eval(
+      {.data = where,
+       .predictions = run / "predcls-after.jsonl",
+       .report = {.file = report, .run = run, .engine = options.engine, .title = "Drawn scenes", .embed_images = true}},
+      unused);
+  inform("The report on the test scenes is " + report.string());
 }
 
 }  // namespace dt2

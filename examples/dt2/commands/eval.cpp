@@ -10,10 +10,11 @@ namespace dt2 {
 void run_eval(const eval_options& options, std::ostream& out) {
   const auto bootstrap = options.bootstrap.resamples > 0 ? std::optional(options.bootstrap) : std::nullopt;
   const dataset data = load_dataset(options.data);
+  const data_split& truth = data.choose(options.split, "test");
   std::optional<eval_report> report;
-  if (!options.report.file.empty()) report.emplace(options.report, data, options.split);
-  const evaluation result = evaluate(data, options.predictions, options.split, options.protocol, bootstrap,
-                                     report ? report->observer() : nullptr);
+  if (!options.report.file.empty()) report.emplace(options.report, data, truth, options.predictions);
+  const evaluation result =
+      evaluate(data, options.predictions, truth.name, bootstrap, report ? report->observer() : nullptr);
   if (options.json) {
     if (result.recall.annotated_pairs_only) warn(annotated_pairs_note);
     for (const std::string& mismatch : mismatches(result)) warn(mismatch);
@@ -23,7 +24,7 @@ void run_eval(const eval_options& options, std::ostream& out) {
     if (options.per_class) print_per_class(out, result);
   }
   out.flush();  // The report may take a while, or fail.
-  if (report) std::move(*report).write(result, options.predictions);
+  if (report) std::move(*report).write(result);
 }
 
 }  // namespace dt2

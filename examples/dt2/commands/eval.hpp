@@ -12,7 +12,6 @@ struct eval_options {
   data_location data;
   fs::path predictions;
   std::string split;  ///< Empty for "test", or the only one.
-  lt::scene::protocol protocol = lt::scene::protocol::standard;
   bool per_class = false;
   bool json = false;
   lt::scene::bootstrap_options bootstrap{.resamples = 0};  ///< No intervals with 0 resamples.

@@ -23,7 +23,7 @@ void protect_label_inputs(const label_options& options, const data_split& split)
   for (const auto* more : {&options.sources.votes, &options.sources.features, &options.sources.knowledge}) {
     inputs.insert(inputs.end(), more->begin(), more->end());
   }
-  protect_inputs({&options.out, 1}, inputs);
+  require_replaceable({&options.out, 1}, true, {inputs});
 }
 
 /// Appends the shares that are at least a fiftieth of the largest, to four decimals and the largest first.

@@ -122,9 +122,9 @@ class chunk_predictor {
 void run_predict(const predict_options& options, std::ostream&) {
   const process_group& group = *options.engine.group;
   const prediction_plan plan(options);
-  chunk_predictor predictor(options, plan);
   std::optional<prediction_output> output;
   if (group.leads()) output.emplace(options, plan.split, plan.names, plan.photographs, plan.inputs);
+  chunk_predictor predictor(options, plan);
 
   progress shown("Predicting", std::ssize(plan.split.scenes));
   const std::size_t share = predictor.share();

@@ -25,6 +25,7 @@ struct predict_options {
   std::optional<double> detector_threshold;
   fs::path draw;  ///< A folder for each image's SVG and DOT.
   std::size_t edges = 12;
+  bool overwrite = false;
 };
 
 /// `dt2 predict`.

@@ -45,7 +45,7 @@ prediction_output::prediction_output(const predict_options& options, const data_
     reject(options.out.string(), "a drawing shows one image, and there are ", split.scenes.size(),
            "; give --out a scene file and --draw a folder");
   }
-  if (options.engine.group->size() > 1 && options.out == "/dev/stdout") {
+  if (options.engine.group->size() > 1 && options.out == standard_output) {
     reject(options.out.string(), "mpirun may lose part of the standard output that it passes on; name a file");
   }
   if (!options.draw.empty()) stems_ = drawing_stems(split.scenes);
@@ -63,8 +63,7 @@ prediction_output::prediction_output(const predict_options& options, const data_
 void prediction_output::protect(std::vector<fs::path> inputs) const {
   std::vector outputs{options_->out};
   for (std::size_t i = 0; i < stems_.size(); ++i) std::ranges::copy(drawing_files(i), std::back_inserter(outputs));
-  for (const scene& image : split_->scenes) inputs.push_back(split_->image_path(image));
-  protect_inputs(outputs, inputs);
+  require_replaceable(outputs, options_->overwrite, {std::move(inputs), {split_}});
 }
 
 std::vector<fs::path> prediction_output::drawing_files(std::size_t position) const {

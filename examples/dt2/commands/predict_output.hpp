@@ -11,7 +11,7 @@ namespace dt2 {
 class prediction_output {
  public:
   /// The arguments must outlive it. With `photographs`, each line says where its image is from the scene file.
-  /// @throws input_error if one of the files is among `inputs` or is an image of the split.
+  /// @throws input_error if one of the files may not be replaced. `inputs` and the split's own files never may.
   prediction_output(const predict_options& options, const data_split& split, const vocabulary& names, bool photographs,
                     std::vector<fs::path> inputs);
 

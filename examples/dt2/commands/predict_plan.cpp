@@ -7,6 +7,7 @@
 
 #include "dt2/detect/photographs.hpp"
 #include "dt2/formats/survey.hpp"
+#include "dt2/io/lookalikes.hpp"
 #include "dt2/io/progress.hpp"
 #include "dt2/model/features.hpp"
 
@@ -39,26 +40,48 @@ task choose_task(const predict_options& options, const data_split& split, bool c
 }  // namespace
 
 prediction_plan::prediction_plan(const predict_options& options)
-    : trained(load_model(model_path(options.run))),
-      names(trained.names),
-      inputs{model_path(options.run), options.detections} {
+    : prediction_plan(options, load_model(model_path(options.run))) {}
+
+prediction_plan::prediction_plan(const predict_options& options, model given)
+    : trained(std::move(given)), names(trained.names), inputs{model_path(options.run), options.detections} {
   const auto config = trained.config();
   read_input(options);
   how = {choose_task(options, split, config.has_encoder()), options.annotated_pairs, options.ranking};
   require_features_as_trained(options.features, trained.feature_width);
   read_boxes(options);
+  if (options.detector.empty()) {
+    for (const scene& image : split.scenes)
+      require_predictable(image, how.task, config, [&](const scene& at) { return split.place(at); });
+  }
   if (config.backbone || !options.detector.empty()) require_images(split, "");
   if (!options.detector.empty()) add_detector(options.detector);
+  if (how.task != task::sgcls) warn_of_unknown_labels();
+}
 
-  if (how.task == task::sgcls) return;
-  const auto unknown = [&](lt::label_t label) { return label >= config.classes; };
-  const char* fate = how.task == task::sgdet && config.has_encoder() ? "are classified" : "count as an unknown class";
-  if (const auto count = count_entities(split, [&](const auto& e) { return unknown(e.label); }); count > 0) {
-    warn(fmt::format("{} entities have a label that training never saw, and {}", count, fate));
+void prediction_plan::warn_of_unknown_labels() const {
+  const name_table& known = trained.names.entities;
+  const auto unknown_names = [&](const std::set<lt::label_t>& labels) {
+    std::vector<std::string> found;
+    for (auto label = labels.lower_bound(known.size()); label != labels.end(); ++label)
+      found.push_back(names.entities[*label]);
+    return found;
+  };
+  const bool classified = how.task == task::sgdet && trained.config().has_encoder();
+  const char* fate = classified ? "are classified" : "count as an unknown class";
+
+  std::set<lt::label_t> labels;
+  const lt::index_t count = count_entities(split, [&](const lt::scene::entity& e) {
+    if (e.label >= known.size()) labels.insert(e.label);
+    return e.label >= known.size();
+  });
+  if (count > 0) {
+    warn(fmt::format("{} entities have a label that training never saw, and {}: {}", count, fate,
+                     list_unknown_names(unknown_names(labels), known)));
   }
-  if (const std::set distinct(detector_labels.begin(), detector_labels.end()); std::ranges::any_of(distinct, unknown)) {
-    warn(fmt::format("training never saw {} of the detector's {} classes; their boxes {}",
-                     std::ranges::count_if(distinct, unknown), distinct.size(), fate));
+  const std::set detected(detector_labels.begin(), detector_labels.end());
+  if (const auto unknown = unknown_names(detected); !unknown.empty()) {
+    warn(fmt::format("training never saw {} of the detector's {} classes; their boxes {}: {}", unknown.size(),
+                     detected.size(), fate, list_unknown_names(unknown, known)));
   }
 }
 
@@ -81,8 +104,6 @@ void prediction_plan::read_input(const predict_options& options) {
     }
   }
   split = load_split(options.input, options.split, "test", names);
-  inputs.push_back(split.source);
-  inputs.insert(inputs.end(), split.inputs.begin(), split.inputs.end());
 }
 
 void prediction_plan::read_boxes(const predict_options& options) {

@@ -15,7 +15,7 @@ struct prediction_plan {
   vocabulary names;  ///< The model's, and then those that only the input or the detector has.
   data_split split;  ///< With the boxes of `--detections` in place of its own.
   bool photographs = false;
-  std::vector<fs::path> inputs;  ///< The files that it came from.
+  std::vector<fs::path> inputs;  ///< The files that it came from, besides the split's.
   prediction_options how;
   std::unique_ptr<dt2::detector> detector;
   std::vector<lt::label_t> detector_labels;  ///< The position in `names` of each of the detector's classes.
@@ -23,10 +23,14 @@ struct prediction_plan {
   /// @throws input_error.
   explicit prediction_plan(const predict_options& options);
 
+  /// For a model that is not in a file. One without weights serves to check the input before training.
+  prediction_plan(const predict_options& options, model given);
+
  private:
   void read_input(const predict_options& options);
   void read_boxes(const predict_options& options);
   void add_detector(const std::string& name);
+  void warn_of_unknown_labels() const;
 };
 
 /// How many entities of a split pass `test`.

@@ -1,8 +1,9 @@
 #include "dt2/commands/train.hpp"
 
 #include <csignal>
-#include <iostream>
+#include <ostream>
 
+#include "dt2/io/progress.hpp"
 #include "dt2/model/first_stage.hpp"
 #include "dt2/model/trainer.hpp"
 #include "dt2/report/run_report.hpp"
@@ -20,22 +21,30 @@ loss_curves curves_of(const run_state& state) {
 /// Returns the model's path.
 fs::path train_into_folder(const train_options& options) {
   const process_group& group = *options.engine.group;
-  run_folder folder(options.out, {options.resume, options.overwrite, options.checkpoint_every}, group);
+  recipe_choices choices = options.choices;
+  run_folder folder(options.out,
+                    {options.resume, options.overwrite, options.checkpoint_every, choices.epochs.has_value()}, group);
+  if (const auto kept = folder.epochs_to_keep()) choices.epochs = kept;
   const dataset data = load_dataset(options.data);
-  trainer runs(data, options.split, options.choices, options.engine);
-  if (std::error_code absent; fs::equivalent(runs.weights_path(), folder.model_path(), absent)) {
-    reject(folder.model_path().string(), "the model would overwrite the weights that it starts from");
-  }
-  auto state = folder.begin(group.leads() ? runs.identity() : run_identity(), runs.hardware());
+  trainer runs(data, options.split, choices, options.engine);
+  auto state = folder.begin(group.leads() ? runs.identity() : run_identity(), runs.hardware(),
+                            input_files::of(data, {runs.weights_path(), choices.features}));
   if (!state) {
-    std::cerr << "The run is finished: there is nothing to resume\n";
+    inform("The run is finished: there is nothing to resume");
     return folder.model_path();
   }
   const model trained = runs.train(*state, folder);
   if (group.leads()) {
     save_model(folder.model_path(), trained);
-    write_run_report(options.out, trained, data, options.split, options.choices.features, runs.device(),
-                     curves_of(*state));
+    write_run_report({.run = options.out,
+                      .trained = &trained,
+                      .data = &data,
+                      .training = &data.choose(options.split, "train"),
+                      .evidence = runs.evidence(data, *state),
+                      .features = choices.features,
+                      .device = &runs.device(),
+                      .losses = curves_of(*state),
+                      .embed_images = options.embed_images});
     folder.finish();
   }
   return folder.model_path();
@@ -43,16 +52,11 @@ fs::path train_into_folder(const train_options& options) {
 
 }  // namespace
 
-fs::path free_model_path(const fs::path& run, bool overwrite) {
-  if (!overwrite) require_no_run(run);
-  return run / "model.safetensors";
-}
-
 void run_train(const train_options& options, std::ostream& out) {
   try {
-    out << train_into_folder(options).string() << '\n';
+    out << printable(train_into_folder(options).string()) << '\n';
   } catch (const interrupted& stop) {
-    std::cerr << "dt2: " << stop.what() << '\n';
+    inform(std::string("dt2: ") + stop.what());
     options.engine.group->wait();  // The first process to end takes the others with it.
     std::raise(stop.signal);       // A shell stops its script only for a child that the signal has ended.
     throw;

@@ -17,10 +17,8 @@ struct train_options {
   engine_options engine;
   bool resume = false;
   std::optional<double> checkpoint_every;  ///< See `run_options`.
+  bool embed_images = false;               ///< In the report.
 };
-
-/// Where a run's model goes. @throws input_error if a run is there and must stay.
-fs::path free_model_path(const fs::path& run, bool overwrite);
 
 /// `dt2 train`. Ctrl-C or SIGTERM ends the process as usual, in stage 1 after a checkpoint.
 void run_train(const train_options& options, std::ostream& out);

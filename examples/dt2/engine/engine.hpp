@@ -48,6 +48,15 @@ class inference {
   virtual std::vector<lt::scene::relation> relate(const lt::scene::scene_table& table, lt::index_t image,
                                                   std::span<const double> scores, std::span<const entity_pair> pairs,
                                                   lt::scene::ranking_options options) = 0;
+
+  /// Makes ready for `relate_at_balances`, at `steps` + 1 even balances from 0 to 1. `weights` is the whole model's.
+  virtual void set_balances(const lt::nn::state_dict& weights, lt::index_t steps) = 0;
+
+  /// For each of those balances, the best `top` triplets under the graph constraint.
+  virtual std::vector<std::vector<lt::scene::relation>> relate_at_balances(const lt::scene::scene_table& table,
+                                                                           lt::index_t image,
+                                                                           std::span<const entity_pair> pairs,
+                                                                           lt::index_t top) = 0;
 };
 
 /// A stage 1 under way. See lt::scene::stage_one.

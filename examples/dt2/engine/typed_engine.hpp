@@ -43,10 +43,23 @@ class typed_inference final : public inference {
     return predictor_.relate(table, features_, image, scores, pairs, options);
   }
 
+  void set_balances(const lt::nn::state_dict& weights, lt::index_t steps) override {
+    sweep_ = std::make_unique<lt::scene::balance_sweep<B>>(predictor_.sweep(weights, steps));
+  }
+
+  std::vector<std::vector<lt::scene::relation>> relate_at_balances(const lt::scene::scene_table& table,
+                                                                   lt::index_t image,
+                                                                   std::span<const entity_pair> pairs,
+                                                                   lt::index_t top) override {
+    lt::require<lt::error>(sweep_ != nullptr, "relate_at_balances: no balances are set");
+    return predictor_.relate_at_balances(table, features_, image, pairs, *sweep_, top);
+  }
+
  private:
   lt::scene::network_config config_;
   lt::scene::predictor<T, B> predictor_;
   lt::scene::entity_features<B> features_;
+  std::unique_ptr<lt::scene::balance_sweep<B>> sweep_;
 };
 
 template <class T, class B>

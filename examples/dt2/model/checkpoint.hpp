@@ -28,6 +28,9 @@ struct run_state {
 /// The settings of a run, and digests of its inputs, by the names that messages use.
 using run_identity = string_map;
 
+/// Starts the names of the entries that decide only the balance.
+inline constexpr std::string_view validation_role = "validation";
+
 /// Such as "epochs (8 then, 9 now) and the images"; empty if there are none.
 std::string differences(const run_identity& then, const run_identity& now);
 

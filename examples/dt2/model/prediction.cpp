@@ -38,6 +38,19 @@ std::vector<entity_pair> all_pairs(const lt::scene::graph& input, std::size_t mo
 
 }  // namespace
 
+void require_predictable(const scene& input, task kind, const lt::scene::network_config& config,
+                         const std::function<std::string(const scene&)>& place) {
+  const bool needs_labels = !config.has_encoder() || kind == task::predcls;
+  for (std::size_t i = 0; i < input.graph.entities.size(); ++i) {
+    const lt::scene::entity& entity = input.graph.entities[i];
+    if (needs_labels && entity.label == lt::scene::unlabelled) {
+      reject(place(input), "entity ", i, " has no label; ",
+             config.has_encoder() ? "--task sgcls predicts it" : "a model without a backbone needs one");
+    }
+    if (kind == task::sgdet && entity.score < 0) reject(place(input), "entity ", i, " has a negative score");
+  }
+}
+
 std::unique_ptr<inference> load_network(const engine& device, const model& trained, const fs::path& file,
                                         std::optional<double> balance, lt::index_t entities) {
   try {
@@ -63,6 +76,7 @@ void encoded_scenes::predict(const prediction_options& options,
   const auto classes = can_classify ? network_->classify() : std::vector<std::pair<lt::label_t, double>>();
   for (lt::index_t image = 0; image < table_.images(); ++image) {
     const scene& input = scenes_[image];
+    require_predictable(input, options.task, config_, place_);
     lt::scene::graph result{input.graph.entities, {}};
     std::vector<double> scores;
     for (lt::scene::entity& entity : result.entities) {
@@ -73,11 +87,6 @@ void encoded_scenes::predict(const prediction_options& options,
         entity.label = classes[row].first;
         entity.score *= classes[row].second;
       }
-      if (entity.label == lt::scene::unlabelled) {
-        reject(place_(input), "entity ", scores.size(), " has no label; ",
-               config_.has_encoder() ? "--task sgcls predicts it" : "a model without a backbone needs one");
-      }
-      if (entity.score < 0) reject(place_(input), "entity ", scores.size(), " has a negative score");
       table_.labels[row] = entity.label;
       scores.push_back(entity.score);
     }
@@ -85,6 +94,23 @@ void encoded_scenes::predict(const prediction_options& options,
     const auto pairs = options.annotated_pairs ? annotated_pairs(input.graph) : all_pairs(input.graph, most);
     result.relations = network_->relate(table_, image, scores, pairs, options.ranking);
     emit(input, result);
+  }
+}
+
+void encoded_scenes::predict_at_balances(const lt::nn::state_dict& weights, int steps, lt::index_t top,
+                                         const std::function<void(const scene&, int, const lt::scene::graph&)>& emit) {
+  network_->set_balances(weights, steps);
+  for (lt::index_t image = 0; image < table_.images(); ++image) {
+    const scene& input = scenes_[image];
+    require_predictable(input, task::predcls, config_, place_);
+    lt::scene::graph result{input.graph.entities, {}};
+    for (std::size_t i = 0; i < result.entities.size(); ++i)
+      table_.labels[table_.first_entity[image] + i] = result.entities[i].label;
+    auto triplets = network_->relate_at_balances(table_, image, all_pairs(input.graph, result.entities.size()), top);
+    for (int step = 0; step <= steps; ++step) {
+      result.relations = std::move(triplets[step]);
+      emit(input, step, result);
+    }
   }
 }
 

@@ -22,6 +22,10 @@ struct prediction_options {
 /// In SGDet, only this many of an image's best boxes are related.
 inline constexpr std::size_t most_detections = 80;
 
+/// @throws input_error, naming the `place`, if the task needs a label or a score that an entity of `input` lacks.
+void require_predictable(const scene& input, task kind, const lt::scene::network_config& config,
+                         const std::function<std::string(const scene&)>& place);
+
 /// The network of the model that came from `file`, at `balance` or else at its own. `entities` is as for
 /// `engine::load`.
 /// @throws input_error if the weights do not fit the model's settings.
@@ -45,12 +49,19 @@ class encoded_scenes {
             network, config, scenes, inputs_of(split, scenes),
             [&split](const scene& image) { return split.place(image); }, shown) {}
 
+  lt::index_t size() const { return table_.images(); }
+
   /// Those that `predict` uses from now on. See lt::scene::classifiers_at.
   void set_classifiers(const lt::nn::state_dict& classifiers) { network_->set_classifiers(classifiers); }
 
   /// Calls `emit(input, predicted graph)` for each scene in order, with the network's present weights.
   /// @throws input_error if the task needs a label that an entity lacks.
   void predict(const prediction_options& options, const std::function<void(const scene&, lt::scene::graph&)>& emit);
+
+  /// PredCls at `steps` + 1 even balances from 0 to 1, in one pass over the pairs. `weights` is the whole model's.
+  /// Calls `emit(input, step, predicted graph)` with the best `top` triplets under the graph constraint.
+  void predict_at_balances(const lt::nn::state_dict& weights, int steps, lt::index_t top,
+                           const std::function<void(const scene&, int, const lt::scene::graph&)>& emit);
 
  private:
   inference* network_;

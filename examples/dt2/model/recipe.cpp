@@ -24,7 +24,8 @@ void use_default_settings(recipe& plan, const lt::scene::scene_table& table, boo
   t.min_predicate_count = 1;
   t.frequency_prior = 0.6;
   const bool by_image = lt::scene::batching_of(t) == lt::scene::batching::images;
-  const index_t steps = lt::divide_up(by_image ? table.entities() : table.expected_relations(), t.batch);
+  const index_t steps =
+      lt::divide_up(by_image ? table.entities_of_related_images() : table.expected_relations(), t.batch);
   const index_t usual_epochs = plan.weights.empty() ? 16 : 8;
   t.epochs = std::clamp<index_t>(lt::divide_up(300, steps), usual_epochs, 60);
   if (has_encoder && !by_image) {  // A relation then costs seven crops, which makes 112 a step.

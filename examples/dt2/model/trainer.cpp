@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <iostream>
 
 #include "dt2/io/digest.hpp"
 #include "dt2/io/hub.hpp"
@@ -12,7 +11,7 @@
 #include "dt2/model/features.hpp"
 #include "dt2/model/first_stage.hpp"
 #include "dt2/model/images.hpp"
-#include "dt2/model/validation.hpp"
+#include "dt2/model/model_checks.hpp"
 #include "lt/backend/host/threads.hpp"
 
 namespace dt2 {
@@ -121,7 +120,8 @@ trainer::trainer(const dataset& data, std::string_view split, recipe_choices cho
     standardise_features(split_.scenes, blank_.weights);
   }
   if (blank_.config().backbone) require_images(split_, without_images);
-  if (!plan.balance && has_stage_two(choices_.sampling)) take_validation(data);
+  chooses_balance_ = !plan.balance && has_stage_two(choices_.sampling);
+  take_validation(data);
   device_ = make_engine(device, blank_.config());
   if (group_->size() > 1) {
     const auto all = group_->gather(device_->name() + digest_of_table(table_));
@@ -134,6 +134,7 @@ trainer::trainer(const dataset& data, std::string_view split, recipe_choices cho
     if (group_->leads()) group_->wait();
     resnet_ = read_safetensors(resnet_path_).tensors;
     if (resnet_.empty()) reject(resnet_path_.string(), "it holds no weights");
+    require_finite(resnet_path_, resnet_);
   }
 }
 
@@ -142,18 +143,43 @@ void trainer::take_validation(const dataset& data) {
   if (found == nullptr || found->name == split_.name) return;
   if (blank_.feature_width > 0 &&
       !(fs::is_directory(choices_.features) && fs::exists(features_path(choices_.features, *found)))) {
+    warn(fmt::format("{} is not used, as --features has none for it; give a folder with train.npy and val.npy",
+                     found->source.string()));
     return;
   }
-  validation_ = *found;
+  data_split taken = *found;
   vocabulary names = blank_.names;
-  relabel(validation_.scenes, data.names, names);
-  validation_predicates_ = names.predicates.size();
-  if (blank_.feature_width > 0) {
-    attach_features(choices_.features, validation_, blank_.feature_width);
-    standardise_features(validation_.scenes, blank_.weights);
+  relabel(taken.scenes, data.names, names);
+  scene_positions positions = validation_positions(taken);
+  try {
+    if (blank_.feature_width > 0) {
+      attach_features(choices_.features, taken, blank_.feature_width);
+      standardise_features(taken.scenes, blank_.weights);
+    }
+    keep_scenes(taken, positions);
+    if (blank_.config().backbone) require_images(taken, without_images);
+  } catch (const input_error& error) {
+    if (chooses_balance_) throw;
+    warn(fmt::format("the report will not use the validation split: {}", error.what()));
+    return;
   }
-  keep_scorable(validation_.scenes);
-  if (blank_.config().backbone) require_images(validation_, without_images);
+  if (chooses_balance_ && !can_choose_balance(taken.scenes)) {
+    warn(fmt::format("{} has too few labelled relations to choose the balance on", found->source.string()));
+  }
+  validation_ = std::move(taken);
+  validation_positions_ = std::move(positions);
+  validation_predicates_ = names.predicates.size();
+}
+
+run_evidence trainer::evidence(const dataset& data, const run_state& state) const {
+  using kind = run_evidence::kind;
+  if (!validation_.scenes.empty()) return {kind::validation, data.find(validation_.name), validation_positions_};
+  const data_split* const own = data.find(split_.name);
+  if (!state.balance || !state.shorter.ended()) return {kind::training, own, scorable_positions(split_)};
+  model shorter = blank_;
+  shorter.balance = *state.balance;
+  shorter.weights.insert(state.shorter.state.weights.begin(), state.shorter.state.weights.end());
+  return {kind::held_out, own, hold_out(split_, choices_.seed).held, std::move(shorter)};
 }
 
 run_identity trainer::identity() const {
@@ -174,8 +200,8 @@ run_identity trainer::identity() const {
     result["features' statistics"] = content_entry(content_digest(
         digest_of_lists(blank_.weights.at("features.mean").values, blank_.weights.at("features.scale").values)));
   }
-  if (can_choose_balance(validation_.scenes)) {
-    add_inputs(result, "validation", validation_, table_of(validation_.scenes), blank_.config());
+  if (chooses_balance_ && can_choose_balance(validation_.scenes)) {
+    add_inputs(result, std::string(validation_role), validation_, table_of(validation_.scenes), blank_.config());
   }
   return result;
 }
@@ -188,10 +214,14 @@ std::string trainer::hardware() const {
 
 training& trainer::stages() {
   if (!stages_) {
-    std::cerr << fmt::format(
-        "Training on {} images, {} entities of {} classes and {} relations of {} predicates, on {}\n", table_.images(),
-        table_.entities(), blank_.names.entities.size(), table_.expected_relations(), blank_.names.predicates.size(),
-        hardware());
+    inform(fmt::format("Training on {} images, {} entities of {} classes and {} relations of {} predicates, on {}",
+                       table_.images(), table_.entities(), blank_.names.entities.size(), table_.expected_relations(),
+                       blank_.names.predicates.size(), hardware()));
+    if (const lt::index_t idle = table_.images() - std::ssize(table_.related_images()); idle > 0) {
+      inform(fmt::format("{} of the images have no relation; {}", idle,
+                         blank_.config().has_encoder() ? "they serve only to balance the entity classes"
+                                                       : "without a backbone there is nothing to learn from them"));
+    }
     stages_ = device_->train(blank_.config(), table_, inputs_of(split_, split_.scenes));
   }
   return *stages_;
@@ -214,7 +244,6 @@ model trainer::train(run_state& state, run_keeper& keeper) {
     if (keeper.keeps()) stages_.reset();  // No other run follows, and the shorter one needs the memory.
     if (!plan.balance && !state.balance) {
       state.balance = choose_balance(plan.training, state, keeper);
-      state.shorter = {};
       keeper.save(state);
     }
     trained.balance = state.balance.value_or(trained.balance);
@@ -260,7 +289,7 @@ void trainer::stage_one(training& stages, const lt::scene::training_options& opt
 /// Without validation data a shorter run on most of the images decides, so that the model itself learns from all.
 double trainer::choose_balance(lt::scene::training_options options, run_state& state, run_keeper& keeper) const {
   const auto chosen = [](double balance, std::string_view how) {
-    std::cerr << fmt::format("Balance {}, {}\n", balance, how);
+    inform(fmt::format("Balance {}, {}", balance, how));
     return balance;
   };
   const auto config = blank_.config();
@@ -268,16 +297,18 @@ double trainer::choose_balance(lt::scene::training_options options, run_state& s
     return chosen(best_balance(*device_, config, state.first.state.weights, validation_, validation_predicates_),
                   "the best on " + validation_.source.string());
   }
+  const held_out_parts parts = hold_out(split_, options.seed);
   data_split held = split_;
-  std::vector<scene> rest = std::move(held.scenes);
-  held.scenes = hold_out(rest, options.seed);
-  keep_scorable(held.scenes);
+  std::vector<scene> rest;
+  rest.reserve(parts.rest.size());
+  for (const std::size_t position : parts.rest) rest.push_back(std::move(held.scenes[position]));
+  keep_scenes(held, parts.held);
   const auto table = table_of(rest);
   if (!can_choose_balance(held.scenes) || table.relations() == 0) {
     return chosen(usual_balance, "as there are too few relations to choose one");
   }
-  std::cerr << fmt::format("A shorter run without {} of the images, to choose the balance on those\n",
-                           held.scenes.size());
+  inform(fmt::format("A shorter run without {} of the images, to choose the balance on those", held.scenes.size()));
+  options.predicates_only = true;
   options.epochs = lt::divide_up(options.epochs, 2);
   const auto stages = device_->train(config, table, inputs_of(split_, rest));
   if (!state.shorter.ended()) stage_one(*stages, options, state.shorter, state, keeper);

@@ -7,6 +7,7 @@
 #include "dt2/io/dataset.hpp"
 #include "dt2/model/recipe.hpp"
 #include "dt2/model/run_folder.hpp"
+#include "dt2/model/validation.hpp"
 
 namespace dt2 {
 
@@ -23,6 +24,9 @@ class trainer {
   /// The file of the pretrained weights, or an empty path.
   const fs::path& weights_path() const { return resnet_path_; }
 
+  /// The model that it would give, without the network's weights.
+  const model& blank() const { return blank_; }
+
   /// What decides the model of the present choices. It reads every input, the images too.
   run_identity identity() const;
 
@@ -31,6 +35,9 @@ class trainer {
 
   /// Takes the run of the present choices from `state` to its end. @throws interrupted.
   model train(run_state& state, run_keeper& keeper);
+
+  /// What to judge the run on that has ended in `state`. `data` is the one that this was made from.
+  run_evidence evidence(const dataset& data, const run_state& state) const;
 
   /// A whole run, without checkpoints.
   model train(lt::scene::sampling scheme, std::uint64_t seed);
@@ -52,8 +59,10 @@ class trainer {
   const process_group* group_;
   recipe_choices choices_;
   data_split split_;
-  data_split validation_;  ///< Without scenes if the data has none that serve.
+  data_split validation_;                 ///< Without scenes if the data has none that serve.
+  scene_positions validation_positions_;  ///< Of those scenes in the data's own split.
   lt::label_t validation_predicates_ = 0;
+  bool chooses_balance_ = false;
   model blank_;  ///< The names, and the features' statistics.
   lt::scene::scene_table table_;
   fs::path resnet_path_;

@@ -1,13 +1,14 @@
 #include "dt2/model/validation.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "dt2/io/progress.hpp"
 #include "lt/core/random.hpp"
-#include "lt/scene/balance.hpp"
 #include "lt/scene/recall.hpp"
 
 namespace dt2 {
+namespace {
 
 constexpr std::size_t most_validation_images = 2000;
 
@@ -16,9 +17,27 @@ bool is_scorable(const scene& image) {
          std::ranges::all_of(image.graph.entities, [](const auto& e) { return e.label >= 0; });
 }
 
-void keep_scorable(std::vector<scene>& scenes) {
-  std::erase_if(scenes, std::not_fn(is_scorable));
-  if (scenes.size() > most_validation_images) scenes.resize(most_validation_images);
+}  // namespace
+
+scene_positions scorable_positions(const data_split& split) {
+  scene_positions positions;
+  for (std::size_t i = 0; i < split.scenes.size(); ++i) {
+    if (is_scorable(split.scenes[i])) positions.push_back(i);
+  }
+  return positions;
+}
+
+scene_positions validation_positions(const data_split& split) {
+  scene_positions positions = scorable_positions(split);
+  positions.resize(std::min(positions.size(), most_validation_images));
+  return positions;
+}
+
+void keep_scenes(data_split& split, std::span<const std::size_t> positions) {
+  std::vector<scene> kept;
+  kept.reserve(positions.size());
+  for (const std::size_t position : positions) kept.push_back(std::move(split.scenes[position]));
+  split.scenes = std::move(kept);
 }
 
 bool can_choose_balance(std::span<const scene> scenes) {
@@ -27,28 +46,29 @@ bool can_choose_balance(std::span<const scene> scenes) {
   return relations >= 100;
 }
 
-std::vector<scene> hold_out(std::vector<scene>& scenes, std::uint64_t seed) {
-  std::vector<scene> held;
-  for (std::size_t i = std::min(scenes.size() / 5, most_validation_images); i > 0; --i) {
-    std::swap(scenes[lt::philox({seed, 30}, i)[0] % scenes.size()], scenes.back());
-    held.push_back(std::move(scenes.back()));
-    scenes.pop_back();
+held_out_parts hold_out(const data_split& split, std::uint64_t seed) {
+  scene_positions held;
+  scene_positions rest(split.scenes.size());
+  std::iota(rest.begin(), rest.end(), 0);
+  for (std::size_t i = std::min(rest.size() / 5, most_validation_images); i > 0; --i) {
+    std::swap(rest[lt::philox({seed, 30}, i)[0] % rest.size()], rest.back());
+    if (is_scorable(split.scenes[rest.back()])) held.push_back(rest.back());
+    rest.pop_back();
   }
-  return held;
+  return {std::move(held), std::move(rest)};
 }
 
 std::vector<lt::scene::recall_report> balance_curve(encoded_scenes& scenes, const lt::nn::state_dict& weights,
                                                     lt::label_t predicates, int steps) {
-  progress shown("Scoring each balance", steps + 1);
-  std::vector<lt::scene::recall_report> curve;
-  for (int i = 0; i <= steps; ++i) {
-    scenes.set_classifiers(lt::scene::classifiers_at(weights, static_cast<double>(i) / steps));
-    lt::scene::recall_scorer scorer(predicates, {.ks = {50}});
-    scenes.predict({.ranking = {.top = 50}},
-                   [&](const scene& truth, const lt::scene::graph& predicted) { scorer.add(truth.graph, predicted); });
-    curve.push_back(scorer.report());
-    shown.tick();
-  }
+  constexpr lt::index_t k = 50;
+  progress shown("Scoring each balance", scenes.size());
+  std::vector scorers(steps + 1, lt::scene::recall_scorer(predicates, {.ks = {k}}));
+  scenes.predict_at_balances(weights, steps, k, [&](const scene& truth, int step, const lt::scene::graph& predicted) {
+    scorers[step].add(truth.graph, predicted);
+    if (step == steps) shown.tick();
+  });
+  std::vector<lt::scene::recall_report> curve(scorers.size());
+  std::ranges::transform(scorers, curve.begin(), &lt::scene::recall_scorer::report);
   return curve;
 }
 
@@ -63,6 +83,7 @@ double best_balance(const engine& device, const lt::scene::network_config& confi
   for (int i = 0; i <= steps; ++i) {
     for (int d = -2; d <= 2; ++d) smooth[i] += (3 - std::abs(d)) * curve[std::clamp(i + d, 0, steps)].at_k(50).f;
   }
+  if (std::ranges::min(smooth) == std::ranges::max(smooth)) return usual_balance;  // Nothing speaks for another.
   return static_cast<double>(std::ranges::max_element(smooth) - smooth.begin()) / steps;
 }
 

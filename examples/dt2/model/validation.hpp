@@ -5,6 +5,7 @@
 
 #include "dt2/engine/engine.hpp"
 #include "dt2/io/dataset.hpp"
+#include "dt2/model/model.hpp"
 #include "dt2/model/prediction.hpp"
 #include "lt/scene/recall_report.hpp"
 
@@ -13,19 +14,43 @@ namespace dt2 {
 /// The balance where there is too little validation data to choose one.
 inline constexpr double usual_balance = 0.7;
 
-/// Whether PredCls can score it.
-bool is_scorable(const scene& image);
+using scene_positions = std::vector<std::size_t>;
 
-/// Drops the scenes that it cannot, and any past the 2,000th.
-void keep_scorable(std::vector<scene>& scenes);
+/// The positions of the scenes that PredCls can score.
+scene_positions scorable_positions(const data_split& split);
+
+/// Those of them that serve to choose a balance: the first 2,000.
+scene_positions validation_positions(const data_split& split);
+
+/// Leaves a split only the scenes at these distinct positions, in their order.
+void keep_scenes(data_split& split, std::span<const std::size_t> positions);
 
 /// Whether these scenes have enough relations to choose a balance from.
 bool can_choose_balance(std::span<const scene> scenes);
 
-/// Moves a seeded fifth of the scenes, and at most 2,000, to the result.
-std::vector<scene> hold_out(std::vector<scene>& scenes, std::uint64_t seed);
+/// A training split in two parts.
+struct held_out_parts {
+  scene_positions held;  ///< Those that PredCls can score of a seeded fifth of the scenes, and at most 2,000.
+  scene_positions rest;  ///< The other four fifths.
+};
 
-/// PredCls at K = 50, at `steps` + 1 even balances from 0 to 1. The scenes' vocabulary has `predicates` predicates.
+held_out_parts hold_out(const data_split& split, std::uint64_t seed);
+
+/// The images that a finished run is best judged on, short of the test split.
+struct run_evidence {
+  enum class kind {
+    validation,  ///< The model has not learned from them.
+    held_out,    ///< Training images that `shorter` has not learned from.
+    training     ///< There are no others.
+  };
+  kind images = kind::training;
+  const data_split* split = nullptr;
+  scene_positions positions = {};
+  std::optional<model> shorter = {};  ///< The run that chose the balance.
+};
+
+/// PredCls at K = 50 under the graph constraint, at `steps` + 1 even balances from 0 to 1. The scenes' vocabulary has
+/// `predicates` predicates.
 std::vector<lt::scene::recall_report> balance_curve(encoded_scenes& scenes, const lt::nn::state_dict& weights,
                                                     lt::label_t predicates, int steps);
 

@@ -4,28 +4,31 @@
 
 #include <algorithm>
 
+#include "dt2/io/outputs.hpp"
 #include "dt2/io/progress.hpp"
+#include "dt2/model/validation.hpp"
 #include "dt2/report/html.hpp"
 #include "dt2/report/panels.hpp"
 
 namespace dt2 {
 namespace {
 
-/// No input of any command is a web page, so this protects all of them, images included.
-fs::path replaceable(fs::path file) {
-  if (fs::is_regular_file(file) && !doctype.starts_with(read_file(file, doctype.size()))) {
-    reject(file.string(), "--report would overwrite a file that is not a report");
-  }
-  return file;
+fs::path checked_report_file(const eval_report_options& options, const dataset& data, const fs::path& predictions) {
+  std::vector inputs{predictions, options.features};
+  if (!options.run.empty()) inputs.insert(inputs.end(), {model_path(options.run), losses_path(options.run)});
+  require_replaceable({&options.file, 1}, options.overwrite, input_files::of(data, std::move(inputs)));
+  return options.file;
 }
 
 }  // namespace
 
-eval_report::eval_report(eval_report_options options, const dataset& data, std::string_view split)
+eval_report::eval_report(eval_report_options options, const dataset& data, const data_split& split,
+                         fs::path predictions)
     : options_(std::move(options)),
       data_(&data),
-      split_(&data.choose(split, "test")),
-      file_(replaceable(options_.file)) {
+      split_(&split),
+      predictions_(std::move(predictions)),
+      file_(checked_report_file(options_, data, predictions_)) {
   if (options_.run.empty()) return;
   trained_ = load_model(model_path(options_.run));
   const auto in_data = [&](const std::string& name) { return data.names.predicates.find(name) >= 0; };
@@ -46,18 +49,19 @@ score_observer eval_report::observer() {
   return [this](const scene& truth, const lt::scene::graph& predicted) { found_.add(truth, predicted); };
 }
 
-void eval_report::write(const evaluation& scores, const fs::path& predictions) && {
+void eval_report::write(const evaluation& scores) && {
   const data_split* training = data_->find("train");
   report_content content{
       .kind = "Evaluation",
       .title = options_.title,
-      .scope = fmt::format("The predictions of {} on {} images of split “{}”.", predictions.filename().string(),
+      .scope = fmt::format("The predictions of {} on {} images of split “{}”.", predictions_.filename().string(),
                            html::count(scores.recall.images), split_->name),
       .data = data_,
       .scored = split_,
       .counted = training != nullptr ? training : split_,
       .scores = &scores,
       .found = &found_,
+      .embed_images = options_.embed_images,
       .losses = std::move(losses_)};
   if (trained_) {
     const lt::index_t images = std::ssize(input_.split.scenes);

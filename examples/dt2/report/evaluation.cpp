@@ -6,8 +6,21 @@
 #include <unordered_map>
 
 #include "dt2/io/json.hpp"
+#include "dt2/report/provenance.hpp"
 
 namespace dt2 {
+namespace {
+
+/// The scorer cannot say in which file a fault lies.
+void at_place(const auto& place, const auto& check) {
+  try {
+    check();
+  } catch (const lt::value_error& error) {
+    reject(place(), error.what());
+  }
+}
+
+}  // namespace
 
 lt::scene::recall_scorer begin_evaluation(evaluation& result, const vocabulary& names, const data_split* train) {
   result.predicates = names.predicates.names();
@@ -20,8 +33,7 @@ lt::scene::recall_scorer begin_evaluation(evaluation& result, const vocabulary& 
     for (const scene& image : train->scenes) training->add(image.graph);
     for (lt::label_t p = 0; p < predicates; ++p) result.training_rows.push_back(training->count(p));
   }
-  return lt::scene::recall_scorer(predicates, {.rules = result.protocol, .bootstrap = result.bootstrap},
-                                  std::move(training));
+  return lt::scene::recall_scorer(predicates, {.bootstrap = result.bootstrap}, std::move(training));
 }
 
 void end_evaluation(evaluation& result, const lt::scene::recall_scorer& scorer) {
@@ -29,40 +41,34 @@ void end_evaluation(evaluation& result, const lt::scene::recall_scorer& scorer) 
   if (result.recall.entity_accuracy) result.recall.entities.resize(result.entities.size());
 }
 
-evaluation evaluate(const dataset& data, const fs::path& predictions, std::string_view split,
-                    lt::scene::protocol protocol, std::optional<lt::scene::bootstrap_options> bootstrap,
-                    const score_observer& observe) {
-  const data_split& truth = data.choose(split, "test");
-  const auto has_true_row = [](const scene& image) {
-    return std::ranges::any_of(image.graph.relations, [](const auto& r) { return r.predicate >= 0; });
-  };
-  if (std::ranges::none_of(truth.scenes, has_true_row)) reject(truth.source.string(), "has no relations to recall");
-
-  evaluation result{.split = truth.name, .protocol = protocol, .bootstrap = bootstrap};
-  lt::scene::recall_scorer scorer = begin_evaluation(result, data.names, data.find("train"));
-
-  // The scorer cannot say in which file a fault lies, so the truth is checked by itself first.
-  const auto at_place = [](const auto& place, const auto& check) {
-    try {
-      check();
-    } catch (const lt::value_error& error) {
-      reject(place(), error.what());
-    }
-  };
-  std::unordered_map<std::string_view, const scene*> unscored;
+void require_scorable(const data_split& truth) {
+  bool any_relation = false;
   for (const scene& image : truth.scenes) {
-    at_place([&] { return truth.place(image); }, [&] { lt::scene::labelled_relations(image.graph); });
-    unscored.emplace(image.id, &image);
+    at_place([&] { return truth.place(image); },
+             [&] { any_relation = !lt::scene::labelled_relations(image.graph).empty() || any_relation; });
   }
+  if (!any_relation) reject(truth.source.string(), "has no relations to recall");
+}
+
+evaluation evaluate(const dataset& data, const fs::path& predictions, std::string_view split,
+                    std::optional<lt::scene::bootstrap_options> bootstrap, const score_observer& observe) {
+  const data_split& truth = data.choose(split, "test");
+  require_scorable(truth);
+  evaluation result{.split = truth.name, .bootstrap = bootstrap};
+  lt::scene::recall_scorer scorer = begin_evaluation(result, data.names, data.find("train"));
+  std::unordered_map<std::string_view, const scene*> unscored;
+  for (const scene& image : truth.scenes) unscored.emplace(image.id, &image);
 
   const auto score = [&](const scene& image, const lt::scene::graph& graph) {
     scorer.add(image.graph, graph, &image - truth.scenes.data());
     if (observe) observe(image, graph);
   };
   scene_reader reader(predictions, result.predicted_names);
+  provenance source(data, truth);
   scene predicted;
   while (reader.next(predicted)) {
     const auto image = unscored.extract(predicted.id);
+    source.add(predicted, image.empty() ? nullptr : image.mapped());
     if (image.empty()) {
       ++result.foreign_images;
       continue;
@@ -70,16 +76,17 @@ evaluation evaluate(const dataset& data, const fs::path& predictions, std::strin
     at_place([&] { return fmt::format("{}:{}", predictions.string(), predicted.line); },
              [&] { score(*image.mapped(), predicted.graph); });
   }
+  if (const data_split* other = source.other_split()) {
+    reject(predictions.string(), "these are predictions for split \"", other->name, "\" of ", data.path.string(),
+           ", and not for \"", truth.name, "\"; add --split ", other->name);
+  }
+  result.boxes_mostly_miss = source.boxes_mostly_miss();
   if (unscored.size() == truth.scenes.size()) {
     reject(predictions.string(), "none of its images is in split \"", truth.name, "\" of ", data.path.string(),
            ": it has ids like ", json_quote(predicted.id), ", and the split like ", json_quote(truth.scenes[0].id));
   }
   for (const scene& image : truth.scenes) {
     if (unscored.contains(image.id)) score(image, {});
-  }
-  for (const auto table : {&vocabulary::entities, &vocabulary::predicates}) {
-    const std::vector<std::string>& all = (result.predicted_names.*table).names();
-    result.foreign_names.insert(result.foreign_names.end(), all.begin() + (data.names.*table).size(), all.end());
   }
   end_evaluation(result, scorer);
   return result;

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "dt2/io/json.hpp"
+#include "dt2/io/lookalikes.hpp"
 
 namespace dt2 {
 
@@ -34,24 +34,27 @@ std::string_view third_name(lt::scene::third third) {
   return std::array{"head", "middle", "tail"}.at(static_cast<std::size_t>(third));
 }
 
-std::string_view protocol_name(lt::scene::protocol protocol) {
-  return protocol == lt::scene::protocol::sgb ? "sgb" : "standard";
-}
-
 std::vector<std::string> mismatches(const evaluation& result) {
   std::vector<std::string> lines;
   if (result.recall.images_without_predictions > 0) {
-    lines.push_back(fmt::format("Images without a predicted relation, which {}: {}",
-                                result.protocol == lt::scene::protocol::sgb ? "this protocol leaves out" : "score 0",
+    lines.push_back(fmt::format("Images without a predicted relation, which score 0: {}",
                                 result.recall.images_without_predictions));
   }
   if (result.foreign_images > 0) {
     lines.push_back(
         fmt::format("Predicted images that are not in the split, and were ignored: {}", result.foreign_images));
   }
-  if (!result.foreign_names.empty()) {
-    lines.push_back(fmt::format("Predicted names that the data set lacks, such as {}: {}",
-                                json_quote(result.foreign_names.front()), result.foreign_names.size()));
+  if (result.boxes_mostly_miss) {
+    lines.emplace_back(
+        "In most images no predicted box fits a true one. These may be predictions for other images with the same "
+        "ids, or for another size of image");
+  }
+  for (const auto& [table, known, what] : {std::tuple{&vocabulary::entities, &result.entities, "labels"},
+                                           {&vocabulary::predicates, &result.predicates, "predicates"}}) {
+    const auto foreign = std::span((result.predicted_names.*table).names()).subspan(known->size());
+    if (foreign.empty()) continue;
+    lines.push_back(fmt::format("Predicted {} that the data set lacks, which hit nothing: {}", what,
+                                list_unknown_names(foreign, name_table(*known))));
   }
   return lines;
 }

@@ -32,7 +32,6 @@ std::optional<double> class_share(const evaluation& result, const std::vector<do
 std::optional<double> entity_share(const lt::scene::entity_count& count);
 
 std::string_view third_name(lt::scene::third third);
-std::string_view protocol_name(lt::scene::protocol protocol);
 
 /// The numbers below `size`, by falling `count`.
 template <class Count>

@@ -14,6 +14,7 @@ namespace dt2::html {
 namespace {
 
 std::string headline(const report_content& content) {
+  if (content.on_training_images) return "";
   const lt::scene::recall_report& recall = content.scores->recall;
   const lt::scene::recall_at& at = recall.at_k(report_k);
   std::string tiles;
@@ -44,7 +45,8 @@ std::string interval_of(const lt::scene::recall_at& at, std::string_view key) {
   return "";
 }
 
-std::string scores_panel(const evaluation& scores) {
+std::string scores_panel(const report_content& content) {
+  const evaluation& scores = *content.scores;
   std::string head = "<th></th>";
   for (const auto& at : scores.recall.at) head += fmt::format("<th>@{}</th>", at.k);
   std::vector<std::string> rows;
@@ -57,10 +59,10 @@ std::string scores_panel(const evaluation& scores) {
     }
     rows.push_back(fmt::format(R"({}<td class="meaning">{}</td>)", row, figures[i].meaning));
   }
-  std::string text = fmt::format("In percent, under the {} protocol. mR divides by {} predicates.",
-                                 protocol_name(scores.protocol), count(std::ssize(scores.predicates)));
+  std::string text = fmt::format("In percent. mR divides by {} predicates.", count(std::ssize(scores.predicates)));
   if (scores.bootstrap) text += fmt::format(" Intervals are {:g}%, over images.", 100 * scores.bootstrap->confidence);
-  return panel("scores", "Scores", text, table("scores", head + "<th></th>", rows, rows.size()));
+  return panel("scores", content.on_training_images ? "Fit to the training images" : "Scores", text,
+               table("scores", head + "<th></th>", rows, rows.size()));
 }
 
 /// Many data sets come without their images, and the boxes are then drawn on a blank canvas.
@@ -77,7 +79,7 @@ std::string examples_panel(const report_content& content) {
   for (const example& shown : content.found->examples()) {
     drawing picture = marked_drawing(shown, content.scores->predicted_names);
     picture.title = last_part(shown.truth->id);
-    const auto photograph = photograph_of(*content.scored, *shown.truth);
+    const auto photograph = content.embed_images ? photograph_of(*content.scored, *shown.truth) : std::nullopt;
     figures +=
         fmt::format("<figure class=\"drawing\">{}</figure>\n", to_svg(picture, photograph ? &*photograph : nullptr));
   }
@@ -121,11 +123,11 @@ namespace dt2 {
 
 std::string report_page(const report_content& content) {
   using namespace html;
-  const std::string panels = headline(content) + columns(balance_panel(content) + scores_panel(*content.scores)) +
+  const std::string panels = headline(content) + columns(balance_panel(content) + scores_panel(content)) +
                              per_class_panel(content) + distributions_panel(content) + training_panel(content) +
                              confusions_panel(content) + examples_panel(content) + settings_panel(content.trained);
   const fs::path data = (fs::absolute(content.data->path) / "").lexically_normal().parent_path();
-  return fmt::format(R"({doctype}
+  return fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -137,7 +139,7 @@ std::string report_page(const report_content& content) {
 {notes}</header>
 {panels}</main></body></html>
 )",
-                     fmt::arg("doctype", doctype), fmt::arg("kind", escape_markup(content.kind)),
+                     fmt::arg("kind", escape_markup(content.kind)),
                      fmt::arg("data", escape_markup(content.title.empty() ? data.filename().string() : content.title)),
                      fmt::arg("style", style_sheet()), fmt::arg("scope", escape_markup(content.scope)),
                      fmt::arg("notes", notes_of(*content.scores)), fmt::arg("panels", panels));

@@ -2,9 +2,9 @@
 
 #include <string>
 
+#include "dt2/model/losses.hpp"
 #include "dt2/report/cases.hpp"
 #include "dt2/report/evaluation.hpp"
-#include "dt2/report/losses.hpp"
 #include "dt2/report/sweep.hpp"
 
 namespace dt2 {
@@ -19,14 +19,13 @@ struct report_content {
   const data_split* counted = nullptr;  ///< Whose class distributions are shown.
   const evaluation* scores = nullptr;
   const case_collector* found = nullptr;
+  bool on_training_images = false;  ///< Such figures get no headline.
+  bool embed_images = false;        ///< Otherwise the examples have their boxes on a blank canvas.
 
   const model* trained = nullptr;  ///< Null for predictions alone, and the rest is then empty.
   loss_curves losses;
   std::vector<balance_point> sweep;
 };
-
-/// How every page starts.
-inline constexpr std::string_view doctype = "<!DOCTYPE html>";
 
 /// One HTML document, without scripts or references to anything outside it. Of a path it holds only the last part.
 std::string report_page(const report_content& content);

@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <iostream>
 
 #include "dt2/io/progress.hpp"
-#include "dt2/model/features.hpp"
 #include "dt2/model/prediction.hpp"
+#include "dt2/model/run_folder.hpp"
 #include "dt2/report/html.hpp"
 #include "dt2/report/page.hpp"
 #include "lt/core/random.hpp"
@@ -21,55 +20,54 @@ constexpr std::size_t most_report_images = 500;
 constexpr std::size_t most_report_boxes = 3'000;
 constexpr std::size_t most_report_pairs = 40'000;
 
-/// A random choice of the scenes that can be scored, in their order, and the same for every model.
-std::vector<std::size_t> bounded_sample(const data_split& split) {
-  std::vector<std::size_t> positions = scorable_positions(split);
+/// A random choice among `positions`, in their order, and the same for every model. It has at least the smallest image.
+scene_positions bounded_sample(const data_split& split, scene_positions positions) {
+  if (positions.empty()) reject(split.source.string(), "each image with a relation has a box without a label");
+  const auto size_of = [&](std::size_t i) { return split.scenes[i].graph.entities.size(); };
   std::ranges::stable_sort(positions, {}, [](std::size_t i) { return lt::philox({}, i)[0]; });
-  std::vector<std::size_t> sample;
+  scene_positions sample;
   std::size_t boxes = 0;
   std::size_t pairs = 0;
   for (const std::size_t i : positions) {
-    const std::size_t n = split.scenes[i].graph.entities.size();
+    const std::size_t n = size_of(i);
     if (n * n > most_report_pairs) continue;
     boxes += n;
     pairs += n * (n - 1);
     if (sample.size() == most_report_images || boxes > most_report_boxes || pairs > most_report_pairs) break;
     sample.push_back(i);
   }
+  if (sample.empty()) return {std::ranges::min(positions, {}, size_of)};
   std::ranges::sort(sample);
   return sample;
 }
 
-/// The validation split, if there is one that the model can be run on.
-const data_split* usable_validation(const dataset& data, const data_split& training, const fs::path& features) {
-  const data_split* found = data.find("val");
-  if (found == nullptr || found == &training || bounded_sample(*found).empty()) return nullptr;
-  return features.empty() || (fs::is_directory(features) && fs::exists(features_path(features, *found))) ? found
-                                                                                                         : nullptr;
-}
-
-std::string scope_of(const data_split& split, std::size_t scored, bool validation) {
-  const std::string all = html::count(std::ssize(split.scenes));
+std::string scope_of(const run_evidence& evidence, std::size_t scored) {
+  using kind = run_evidence::kind;
+  const std::size_t all = evidence.images == kind::held_out ? evidence.positions.size() : evidence.split->scenes.size();
+  const auto count = [](std::size_t n) { return html::count(static_cast<lt::index_t>(n)); };
   const std::string images =
-      scored == split.scenes.size()
-          ? "all " + all
-          : fmt::format("a sample of {} of the {}", html::count(static_cast<lt::index_t>(scored)), all);
-  return fmt::format("PredCls on {} {} These are not test scores: dt2 eval --report gives those.", images,
-                     validation ? "validation images, which may also have chosen the balance."
-                                : "training images. The model has learned from them, so the figures flatter it.");
+      scored == all ? "all " + count(all) : fmt::format("a sample of {} of the {}", count(scored), count(all));
+  std::string_view which = "validation images, which may also have chosen the balance.";
+  if (evidence.images == kind::held_out) {
+    which =
+        "images that were held out of a shorter run to choose the balance. The figures are that run’s; the saved model "
+        "trained for longer, and on those images too.";
+  } else if (evidence.images == kind::training) {
+    which = "training images. The model has learned from them, so the figures flatter it.";
+  }
+  return fmt::format("PredCls on {} {} These are not test scores: dt2 eval --report gives those.", images, which);
 }
 
-std::string run_page(const model& trained, const dataset& data, const data_split& training, const fs::path& features,
-                     const engine& device, const loss_curves& losses) {
-  const data_split* validation = usable_validation(data, training, features);
-  const data_split& split = validation != nullptr ? *validation : training;
-  const std::vector<std::size_t> sample = bounded_sample(split);
-  if (sample.empty())
-    reject(split.source.string(), "each image is too large for a report, or has a box without a label");
-  const model_input input = input_for(trained, data, split, sample, features);
+std::string run_page(const finished_run& done) {
+  const dataset& data = *done.data;
+  const data_split& split = *done.evidence.split;
+  const model& trained = done.evidence.shorter ? *done.evidence.shorter : *done.trained;
+  const engine& device = *done.device;
+  const scene_positions sample = bounded_sample(split, done.evidence.positions);
+  const model_input input = input_for(trained, data, split, sample, done.features);
 
   evaluation scores{.split = split.name};
-  lt::scene::recall_scorer scorer = begin_evaluation(scores, data.names, &training);
+  lt::scene::recall_scorer scorer = begin_evaluation(scores, data.names, done.training);
   std::vector<scene> predicted;
   auto sweep = sweep_balance(trained, device, input, data.names.predicates, [&](encoded_scenes& scenes) {
     scenes.set_classifiers(lt::scene::classifiers_at(trained.weights, trained.balance));
@@ -84,29 +82,30 @@ std::string run_page(const model& trained, const dataset& data, const data_split
   }
   end_evaluation(scores, scorer);
   return report_page({.kind = "Training run",
-                      .scope = scope_of(split, sample.size(), validation != nullptr),
+                      .scope = scope_of(done.evidence, sample.size()),
                       .data = &data,
                       .scored = &split,
-                      .counted = &training,
+                      .counted = done.training,
                       .scores = &scores,
                       .found = &found,
-                      .trained = &trained,
-                      .losses = losses,
+                      .on_training_images = done.evidence.images == run_evidence::kind::training,
+                      .embed_images = done.embed_images,
+                      .trained = done.trained,
+                      .losses = done.losses,
                       .sweep = std::move(sweep)});
 }
 
 }  // namespace
 
-void write_run_report(const fs::path& run, const model& trained, const dataset& data, std::string_view split,
-                      const fs::path& features, const engine& device, const loss_curves& losses) {
-  const fs::path page = run / "report.html";
+void write_run_report(const finished_run& done) {
+  const fs::path page = report_path(done.run);
   try {
     // What an earlier run left would describe another model.
     fs::remove(page);
-    fs::remove(losses_path(run));
-    write_losses(losses_path(run), losses);
-    write_file(page, run_page(trained, data, data.choose(split, "train"), features, device, losses));
-    std::cerr << "The report is " << page.string() << '\n';
+    fs::remove(losses_path(done.run));
+    write_losses(losses_path(done.run), done.losses);
+    write_file(page, run_page(done));
+    inform("The report is " + page.string());
   } catch (const std::exception& error) {
     warn(fmt::format("the model is saved, but its report could not be written: {}", error.what()));
   }

@@ -1,18 +1,27 @@
 #pragma once
 
-#include <string_view>
-
 #include "dt2/engine/engine.hpp"
 #include "dt2/io/dataset.hpp"
-#include "dt2/model/model.hpp"
-#include "dt2/report/losses.hpp"
+#include "dt2/model/losses.hpp"
+#include "dt2/model/validation.hpp"
 
 namespace dt2 {
 
-/// Writes report.html and losses.json into the folder `run`, once the model is saved there. The report scores a bounded
-/// sample of the validation images or, without any, of the training images. A failure is a warning, and throws nothing.
-/// `data` is as `load_dataset` gave it; `split` and `features` are `--split` and `--features`, and may be empty.
-void write_run_report(const fs::path& run, const model& trained, const dataset& data, std::string_view split,
-                      const fs::path& features, const engine& device, const loss_curves& losses);
+/// A run whose model is saved.
+struct finished_run {
+  fs::path run;  ///< Its folder.
+  const model* trained = nullptr;
+  const dataset* data = nullptr;  ///< As `load_dataset` gave it.
+  const data_split* training = nullptr;
+  run_evidence evidence;
+  fs::path features;  ///< `--features`, or empty.
+  const engine* device = nullptr;
+  loss_curves losses;
+  bool embed_images = false;
+};
+
+/// Writes report.html and losses.json into the run's folder. The report scores a bounded sample of the evidence. A
+/// failure is a warning, and throws nothing.
+void write_run_report(const finished_run& done);
 
 }  // namespace dt2

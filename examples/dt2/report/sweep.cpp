@@ -15,22 +15,12 @@ model_input input_for(const model& trained, const dataset& data, const data_spli
   require_features_as_trained(features, trained.feature_width);
   model_input input{split, trained.names};
   if (!features.empty()) attach_features(features, input.split, trained.feature_width);
-  std::vector<scene> chosen;
-  for (const std::size_t position : positions) chosen.push_back(std::move(input.split.scenes[position]));
-  input.split.scenes = std::move(chosen);
+  keep_scenes(input.split, positions);
   if (!features.empty()) standardise_features(input.split.scenes, trained.weights);
   relabel(input.split.scenes, data.names, input.names);
   for (const std::string& name : data.names.predicates.names()) input.names.predicates.add(name);
   if (trained.config().backbone) require_images(input.split, "");
   return input;
-}
-
-std::vector<std::size_t> scorable_positions(const data_split& split) {
-  std::vector<std::size_t> positions;
-  for (std::size_t i = 0; i < split.scenes.size(); ++i) {
-    if (is_scorable(split.scenes[i])) positions.push_back(i);
-  }
-  return positions;
 }
 
 std::vector<balance_point> sweep_balance(const model& trained, const engine& device, const model_input& input,

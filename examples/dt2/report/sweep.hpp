@@ -30,9 +30,6 @@ struct model_input {
 model_input input_for(const model& trained, const dataset& data, const data_split& split,
                       std::span<const std::size_t> positions, const fs::path& features);
 
-/// The positions of the scenes that PredCls can score.
-std::vector<std::size_t> scorable_positions(const data_split& split);
-
 /// A point for each twentieth of the balance, with mR over all of `predicates`. None for a model without a stage 2.
 /// `also` gets the scenes too, a part at a time and in order, once they are encoded.
 std::vector<balance_point> sweep_balance(const model& trained, const engine& device, const model_input& input,

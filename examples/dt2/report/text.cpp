@@ -74,8 +74,8 @@ std::string per_class_json(const evaluation& result) {
 void print_evaluation(std::ostream& out, const evaluation& result) {
   const lt::scene::recall_report& recall = result.recall;
   if (recall.annotated_pairs_only) fmt::print(out, "{}.\n", annotated_pairs_note);
-  fmt::print(out, "Split {}, {} protocol. Images scored: {}. Predicates that mR divides by: {}.\n\n{:6}", result.split,
-             protocol_name(result.protocol), recall.images, result.predicates.size(), "");
+  fmt::print(out, "Split {}. Images scored: {}. Predicates that mR divides by: {}.\n\n{:6}", result.split,
+             recall.images, result.predicates.size(), "");
   for (const auto& at : recall.at) fmt::print(out, "{:>8}", fmt::format("@{}", at.k));
   const std::vector<figure> rows = figures_of(recall.at.front());
   for (std::size_t row = 0; row < rows.size(); ++row) {
@@ -120,7 +120,7 @@ void print_per_class(std::ostream& out, const evaluation& result) {
 
 std::string evaluation_json(const evaluation& result, bool per_class) {
   const lt::scene::recall_report& recall = result.recall;
-  std::string out = "{\n";
+  std::string out = fmt::format("{{\n \"split\": {},\n", json_quote(result.split));
   for (const auto& at : recall.at) {
     for (const figure& f : figures_of(at)) out += fmt::format(" \"{}@{}\": {},\n", f.key, at.k, json_percent(f.share));
     if (!result.bootstrap) continue;

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "lt/core/error.hpp"
 #include "lt/nn/state_dict.hpp"
@@ -25,6 +26,21 @@ inline double balance_offset(double share, double balance) {
   return balance * std::log(share) + std::log(std::lerp(1.0, 1 / share, balance));
 }
 
+/// The predicates' biases at a balance: the weighted mean of the two stages', with `balance_offset`. The weights are
+/// ones that `classifiers_at` accepts.
+inline std::vector<float> predicate_bias_at(const nn::state_dict& weights, double balance) {
+  constexpr double smoothing = 5;  // Keeps a predicate that was seen once from outweighing all evidence.
+  std::vector<float> bias = weights.at("predicate.bias").values;
+  const std::vector<float>& balanced = weights.at(std::string(balanced_prefix) + "predicate.bias").values;
+  const std::vector<float>& counts = weights.at(counts_name).values;
+  const double mean = std::reduce(counts.begin(), counts.end(), 0.0) / static_cast<double>(counts.size());
+  for (std::size_t p = 0; p < bias.size(); ++p) {
+    bias[p] = std::lerp(bias[p], balanced[p], static_cast<float>(balance));
+    bias[p] += static_cast<float>(balance_offset((counts[p] + smoothing) / (mean + smoothing), balance));
+  }
+  return bias;
+}
+
 /// The classifiers to predict with: stage 1's at a `balance` of 0, stage 2's and its frequency prior at 1, and between
 /// those their weighted mean, with `balance_offset` for the predicates. Empty if there was no stage 2.
 /// @throws lt::value_error if it is outside [0, 1], and lt::shape_error if the two stages' weights do not fit together.
@@ -43,15 +59,12 @@ inline nn::state_dict classifiers_at(const nn::state_dict& weights, double balan
   }
   if (result.empty()) return result;
 
+  require<shape_error>(result.contains("predicate.weight") && result.contains("predicate.bias"),
+                       "weights: stage 2 has no predicate classifier");
   std::vector<float>& bias = result["predicate.bias"].values;
   require<shape_error>(weights.contains(counts_name) && weights.at(counts_name).values.size() == bias.size(),
                        "weights: ", counts_name, " needs a value for each predicate");
-  const std::vector<float>& counts = weights.at(counts_name).values;
-  constexpr double smoothing = 5;  // Keeps a predicate that was seen once from outweighing all evidence.
-  const double mean = std::reduce(counts.begin(), counts.end(), 0.0) / static_cast<double>(counts.size());
-  for (std::size_t p = 0; p < bias.size(); ++p) {
-    bias[p] += static_cast<float>(balance_offset((counts[p] + smoothing) / (mean + smoothing), balance));
-  }
+  bias = predicate_bias_at(weights, balance);
   if (weights.contains(prior_name)) {
     std::vector<float>& rows = (result[prior_name] = weights.at(prior_name)).values;
     for (std::size_t i = 3; i < rows.size(); i += 4) rows[i] *= static_cast<float>(balance);

@@ -31,11 +31,8 @@ class batcher {
   batcher(const scene_table& table, batcher_options options)
       : table_(&table), options_(options), batch_(shape(table, options)), key_{options.seed, 10} {
     if (options.kind == batching::images) {
-      for (index_t i = 0; i < table.images(); ++i) {
-        if (table.first_relation[i + 1] == table.first_relation[i]) continue;
-        images_.push_back(i);
-        per_epoch_ += table.first_entity[i + 1] - table.first_entity[i];
-      }
+      images_ = table.related_images();
+      per_epoch_ = table.entities_of_related_images();
       slot_of_.assign(table.entities(), -1);
       uniform_.emplace(std::ssize(images_), uniform_options{options.seed, 11});
       return;
@@ -75,8 +72,8 @@ class batcher {
     require(options.size >= 2 && options.unannotated >= 0, "a batch needs a size of at least 2, not ", options.size);
     if (options.kind == batching::images) {
       // Pairs are cheap beside crops, so leave enough room that the crops usually run out first.
-      const index_t annotated =
-          std::max(options.size, divide_up(2 * options.size * table.expected_relations(), table.entities()));
+      const index_t annotated = std::max(
+          options.size, divide_up(2 * options.size * table.expected_relations(), table.entities_of_related_images()));
       return {options.size, {options.size}, annotated, annotated * options.unannotated};
     }
     const index_t pairs = options.size * (1 + options.unannotated);

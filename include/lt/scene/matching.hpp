@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <span>
@@ -85,22 +86,30 @@ class graph_constraint {
  public:
   /// `all` is what `labelled_relations(g)` gave. The result keeps its order.
   std::vector<const relation*> operator()(const graph& g, std::span<const relation* const> all) {
-    const std::size_t n = g.entities.size();
-    if (best_.size() < n * n) best_.resize(n * n);
-    const auto slot = [&](const relation* r) -> const relation*& { return best_[r->subject * n + r->object]; };
-    std::vector<const relation*> best;
-    best.reserve(std::min(all.size(), n * n));
+    // A hash table of pairs, so that its size follows the relations and not the square of the boxes. Both factors are
+    // odd, and so no two pairs collide where the table has a slot for each.
+    const std::size_t stride = g.entities.size() | 1;
+    const std::size_t slots = std::bit_ceil(std::min(g.entities.size() * stride, 4 * all.size()));
+    best_.assign(slots, nullptr);
+    const auto slot = [&](const relation* r) -> const relation*& {
+      for (std::size_t at = (r->subject * stride + r->object) * 0x9E3779B1;; ++at) {
+        const relation*& held = best_[at & (slots - 1)];
+        if (held == nullptr || (held->subject == r->subject && held->object == r->object)) return held;
+      }
+    };
     for (const relation* r : all) {
-      if (slot(r) == nullptr || r->score > slot(r)->score) slot(r) = r;
+      if (const relation*& held = slot(r); held == nullptr || r->score > held->score) held = r;
     }
+    std::vector<const relation*> best;
+    best.reserve(std::min(all.size(), slots));
     for (const relation* r : all) {
-      if (slot(r) == r) best.push_back(std::exchange(slot(r), nullptr));
+      if (slot(r) == r) best.push_back(r);
     }
     return best;
   }
 
  private:
-  std::vector<const relation*> best_;  // All null between calls.
+  std::vector<const relation*> best_;  // Kept between calls for its memory alone.
 };
 
 /// What has to overlap in a hit.

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "lt/nn/softmax.hpp"
-#include "lt/scene/balance.hpp"
+#include "lt/scene/balance_sweep.hpp"
 #include "lt/scene/frequency_prior.hpp"
 #include "lt/scene/input_source.hpp"
 #include "lt/scene/network.hpp"
@@ -24,8 +24,7 @@ struct pair_scores {
   const float* related;
   float* peaks;
   LT_HD void operator()(index_t row, auto team) const {
-    const float prior = related != nullptr ? 1 / (1 + math::exp(related[2 * row] - related[2 * row + 1])) : 1;
-    const float peak = nn::softmax_row(z[row], team, prior);
+    const float peak = nn::softmax_row(z[row], team, relatedness(related, row));
     if (team.leader()) peaks[row] = peak;
   }
 };
@@ -95,15 +94,18 @@ class predictor {
   /// The likeliest class of each entity, and its probability.
   std::vector<std::pair<label_t, double>> classify(const entity_features<B>& features) {
     require(encoder_ != nullptr, "predictor: a network without an encoder cannot classify entities");
-    matrix<float, B> scores(features.semantic.rows(), config_.classes);
-    outputs_.entity.forward(features.semantic.view(), scores.view());
-    nn::softmax(scores.view());
-    const auto values = to_host(scores);
+    const index_t entities = features.semantic.rows();
+    matrix<float, B> space(std::min(entities, entities_at_once), config_.classes);
     std::vector<std::pair<label_t, double>> result;
-    for (auto row = values.begin(); row != values.end(); row += config_.classes) {
-      const auto best = std::max_element(row, row + config_.classes);
-      require<divergence_error>(std::isfinite(*best), "predictor: the model's scores are not finite");
-      result.emplace_back(best - row, *best);
+    for (index_t first = 0; first < entities; first += entities_at_once) {
+      const auto scores = space.view().slice_rows(0, std::min(entities_at_once, entities - first));
+      outputs_.entity.forward(features.semantic.view().slice_rows(first, scores.rows), scores);
+      nn::softmax(scores);
+      const auto values = to_host(scores);
+      for (auto row = values.begin(); row != values.end(); row += config_.classes) {
+        const auto best = std::max_element(row, row + config_.classes);
+        result.emplace_back(best - row, finite(*best));
+      }
     }
     return result;
   }
@@ -129,36 +131,84 @@ class predictor {
                                std::span<const double> scores, std::span<const std::pair<index_t, index_t>> pairs,
                                ranking_options options = {}) {
     triplet_ranking ranking(options);
-    if (pairs.empty()) return {};
+    require(std::ssize(scores) >= table.first_entity[image + 1] - table.first_entity[image],
+            "predictor: each of the image's entities needs a score");
+    encode_pairs(table, features, image, pairs, [&](auto some, auto encoded, const float* related) {
+      score_pairs(encoded, related);
+      for (index_t i = 0; i < encoded.rows; ++i) {
+        const auto [subject, object] = some[i];
+        ranking.add(static_cast<std::int32_t>(subject), static_cast<std::int32_t>(object),
+                    scores[subject] * scores[object], finite(host_peaks_[i]),
+                    std::span(host_scores_).subspan(i * config_.predicates, config_.predicates));
+      }
+    });
+    return ranking.take();
+  }
+
+  /// What `relate_at_balances` needs for `steps` + 1 even balances from 0 to 1. `weights` is the whole model's.
+  balance_sweep<B> sweep(const nn::state_dict& weights, index_t steps) const {
+    return {config_, weights, steps, pairs_at_once};
+  }
+
+  /// For each of the sweep's balances, the best `top` triplets under the graph constraint, from one pass over `pairs`.
+  /// They are those of `relate` with that balance's classifiers and entity scores of 1, up to rounding.
+  std::vector<std::vector<relation>> relate_at_balances(const scene_table& table, const entity_features<B>& features,
+                                                        index_t image,
+                                                        std::span<const std::pair<index_t, index_t>> pairs,
+                                                        balance_sweep<B>& balances, index_t top) {
+    require(top > 0, "predictor: top is ", top, ", and must be at least 1");
+    std::vector<best_triplets> rankings(balances.balances(), best_triplets(top));
+    encode_pairs(table, features, image, pairs, [&](auto some, auto encoded, const float* related) {
+      const double floor = std::ranges::min_element(rankings, {}, &best_triplets::floor)->floor();
+      balances.classify(head_, encoded, related, static_cast<float>(floor));
+      for (index_t i = 0; i < encoded.rows; ++i) {
+        for (index_t b = 0; b < balances.balances(); ++b) {
+          rankings[b].add({static_cast<std::int32_t>(some[i].first), balances.predicate(i, b),
+                           static_cast<std::int32_t>(some[i].second), finite(balances.score(i, b))});
+        }
+      }
+    });
+    std::vector<std::vector<relation>> result(rankings.size());
+    std::ranges::transform(rankings, result.begin(), &best_triplets::take);
+    return result;
+  }
+
+ private:
+  /// Few enough that a pass stays in a CPU's second-level cache.
+  static constexpr index_t pairs_at_once = B::concurrency > 1 ? 1024 : 512;
+  static constexpr index_t entities_at_once = 1024;
+
+  static float finite(float score) {
+    require<divergence_error>(std::isfinite(score), "predictor: the model's scores are not finite");
+    return score;
+  }
+
+  /// Calls `use(some pairs, their features, their logits of relatedness or null)` until it has seen all `pairs`.
+  template <class Use>
+  void encode_pairs(const scene_table& table, const entity_features<B>& features, index_t image,
+                    std::span<const std::pair<index_t, index_t>> pairs, const Use& use) {
+    if (pairs.empty()) return;
     std::vector<index_t> rows(table.first_entity[image + 1] - table.first_entity[image]);
     std::iota(rows.begin(), rows.end(), table.first_entity[image]);
     set_entities(table, features, rows, {std::ssize(rows)});
     std::vector<index_t> subjects;
     std::vector<index_t> objects;
     for (index_t first = 0; first < std::ssize(pairs); first += pairs_at_once) {
+      const auto some = pairs.subspan(first, std::min(pairs_at_once, std::ssize(pairs) - first));
       subjects.clear();
       objects.clear();
-      for (const auto& [subject, object] : pairs.subspan(first, std::min(pairs_at_once, std::ssize(pairs) - first))) {
-        require(std::min(subject, object) >= 0 &&
-                    std::max(subject, object) < std::min(std::ssize(rows), std::ssize(scores)),
+      for (const auto& [subject, object] : some) {
+        require(std::min(subject, object) >= 0 && std::max(subject, object) < std::ssize(rows),
                 "predictor: a pair names an entity that the image lacks");
         subjects.push_back(subject);
         objects.push_back(object);
       }
-      score_pairs(subjects, objects);
-      for (index_t i = 0; i < std::ssize(subjects); ++i) {
-        require<divergence_error>(std::isfinite(host_peaks_[i]), "predictor: the model's scores are not finite");
-        ranking.add(static_cast<std::int32_t>(subjects[i]), static_cast<std::int32_t>(objects[i]),
-                    scores[subjects[i]] * scores[objects[i]], host_peaks_[i],
-                    std::span(host_scores_).subspan(i * config_.predicates, config_.predicates));
-      }
+      head_.set_pairs(subjects, objects);
+      const auto encoded = head_.encode_pairs();
+      if (config_.relatedness) outputs_.related.forward(encoded, related_.view().slice_rows(0, encoded.rows));
+      use(some, encoded, config_.relatedness ? related_.data() : nullptr);
     }
-    return ranking.take();
   }
-
- private:
-  /// Few enough that a pass stays in a CPU's second-level cache.
-  static constexpr index_t pairs_at_once = B::concurrency > 1 ? 1024 : 512;
 
   void set_entities(const scene_table& table, const entity_features<B>& features, std::span<const index_t> rows,
                     entity_roles roles) {
@@ -178,16 +228,11 @@ class predictor {
     head_.encode_entities();
   }
 
-  void score_pairs(std::span<const index_t> subjects, std::span<const index_t> objects) {
-    head_.set_pairs(subjects, objects);
-    const auto features = head_.encode_pairs();
+  void score_pairs(matrix_view<const float, B> features, const float* related) {
     const auto logits = logits_.view().slice_rows(0, features.rows);
     outputs_.predicate.forward(features, logits);
     prior_.add(head_.labels(), head_.subjects(), head_.objects(), logits);
-    if (config_.relatedness) outputs_.related.forward(features, related_.view().slice_rows(0, features.rows));
-    B::template for_rows<float>(
-        logits.rows, logits.cols,
-        kernel::pair_scores<B>{logits, config_.relatedness ? related_.data() : nullptr, peaks_.data()});
+    B::template for_rows<float>(logits.rows, logits.cols, kernel::pair_scores<B>{logits, related, peaks_.data()});
     host_scores_.resize(logits.rows * logits.cols);
     host_peaks_.resize(logits.rows);
     B::download(logits.data, std::ssize(host_scores_), host_scores_.data());

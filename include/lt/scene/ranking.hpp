@@ -17,6 +17,46 @@ struct ranking_options {
 
 inline namespace LT_TARGET {
 
+/// The order of triplets: best first, and equal scores by subject, object and predicate.
+inline auto rank_of(const relation& r) { return std::tuple(-r.score, r.subject, r.object, r.predicate); }
+
+/// Keeps the `top` items that have the least keys. If there are that many, the last of them ends at the back.
+template <class T, class Key>
+void keep_top(std::vector<T>& items, index_t top, Key key) {
+  if (std::ssize(items) < top) return;
+  std::ranges::nth_element(items, items.begin() + (top - 1), {}, key);
+  items.resize(top);
+}
+
+/// Keeps the best `top` of the triplets that it is shown, in bounded memory.
+class best_triplets {
+ public:
+  explicit best_triplets(index_t top) : top_(top) {}
+
+  /// A triplet that scores less is not among the best.
+  double floor() const { return floor_; }
+
+  void add(const relation& triplet) {
+    if (triplet.score < floor_) return;
+    kept_.push_back(triplet);
+    if (std::ssize(kept_) < 2 * top_) return;
+    keep_top(kept_, top_, rank_of);
+    floor_ = kept_.back().score;
+  }
+
+  /// In the order of `rank_of`.
+  std::vector<relation> take() {
+    keep_top(kept_, top_, rank_of);
+    std::ranges::sort(kept_, {}, rank_of);
+    return std::move(kept_);
+  }
+
+ private:
+  index_t top_;
+  double floor_ = 0;
+  std::vector<relation> kept_;
+};
+
 /// Keeps the union of an image's best `top` triplets with and without the graph constraint, in bounded memory.
 /// Both lie within the `top` pairs that have the best triplets, so only those pairs' scores are kept.
 class triplet_ranking {
@@ -32,7 +72,7 @@ class triplet_ranking {
     if (std::ssize(pairs_) / 2 > options_.top) prune();
   }
 
-  /// Best first; equal scores by subject, object and predicate.
+  /// In the order of `rank_of`.
   std::vector<relation> take() {
     prune();
     std::vector<relation> triplets;
@@ -45,11 +85,10 @@ class triplet_ranking {
         if (score >= floor_) triplets.push_back({pair.subject, p, pair.object, score});
       }
     }
-    const auto key = [](const relation& r) { return std::tuple(-r.score, r.subject, r.object, r.predicate); };
-    keep_best(triplets, key);
+    keep_top(triplets, options_.top, rank_of);
     triplets.insert(triplets.end(), constrained.begin(), constrained.end());
-    std::ranges::sort(triplets, {}, key);
-    triplets.erase(std::ranges::unique(triplets, {}, key).begin(), triplets.end());
+    std::ranges::sort(triplets, {}, rank_of);
+    triplets.erase(std::ranges::unique(triplets, {}, rank_of).begin(), triplets.end());
     return triplets;
   }
 
@@ -60,16 +99,8 @@ class triplet_ranking {
     std::vector<float> scores;
   };
 
-  /// Leaves the last of the best at the back.
-  template <class T, class Key>
-  void keep_best(std::vector<T>& items, Key key) const {
-    if (std::ssize(items) < options_.top) return;
-    std::ranges::nth_element(items, items.begin() + (options_.top - 1), {}, key);
-    items.resize(options_.top);
-  }
-
   void prune() {
-    keep_best(pairs_, [](const candidate& c) { return std::tuple(-c.best, c.subject, c.object); });
+    keep_top(pairs_, options_.top, [](const candidate& c) { return std::tuple(-c.best, c.subject, c.object); });
     if (std::ssize(pairs_) == options_.top) floor_ = pairs_.back().best;
   }
 

@@ -98,14 +98,11 @@ class recall_scorer {
     for (const relation* row : rows) {
       require(row->predicate < predicates_, "true predicate ", row->predicate, " is not among the ", predicates_);
     }
-    count_entities(truth, predicted);
+    if (!rows.empty() || !predicted.entities.empty()) count_entities(truth, predicted);
     any_relations_ = any_relations_ || !all.empty();
     annotated_pairs_ = annotated_pairs_ && same_boxes_ && on_annotated_pairs(truth, all);
     if (rows.empty()) return;
-    if (all.empty()) {
-      ++images_without_predictions_;
-      if (options_.rules == protocol::sgb) return;
-    }
+    if (all.empty()) ++images_without_predictions_;
 
     if (resampled_) resampled_->start(image.value_or(images_));
     const std::vector<row_weight> weights = weigh(truth, rows);
@@ -139,7 +136,7 @@ class recall_scorer {
                       .true_rows = true_rows_,
                       .images_with = images_with_,
                       .annotated_pairs_only = any_relations_ && annotated_pairs_};
-    if (same_boxes_ && any_boxes_ && !entities_.empty()) {
+    if (same_boxes_ && any_boxes_ && !entities_.empty() && !labels_were_given()) {
       entity_count total;
       for (const entity_count& label : entities_) total = {total.boxes + label.boxes, total.right + label.right};
       out.entity_accuracy = mean(static_cast<double>(total.right), total.boxes);
@@ -231,9 +228,14 @@ class recall_scorer {
     return {resampled.central(recall), resampled.central(mean_recall), resampled.central(f)};
   }
 
+  /// Whether this is PredCls. A graph does not name its task, but a classifier would err or give a score in so many.
+  bool labels_were_given() const {
+    constexpr index_t telling_labels = 10;
+    return !any_classified_ && compared_labels_ >= telling_labels;
+  }
+
   void count_entities(const graph& truth, const graph& predicted) {
     const bool given = !predicted.entities.empty();
-    if (!given && options_.rules == protocol::sgb) return;
     any_boxes_ = any_boxes_ || given;
     same_boxes_ = same_boxes_ && (!given || same_boxes(truth, predicted));
     for (std::size_t i = 0; same_boxes_ && i < truth.entities.size(); ++i) {
@@ -241,7 +243,11 @@ class recall_scorer {
       if (label < 0) continue;
       if (label >= std::ssize(entities_)) entities_.resize(index_t{label} + 1);
       ++entities_[label].boxes;
-      entities_[label].right += given && label == predicted.entities[i].label;
+      if (!given) continue;
+      const entity& guess = predicted.entities[i];
+      entities_[label].right += guess.label == label;
+      any_classified_ = any_classified_ || guess.label != label || guess.score != 1;
+      ++compared_labels_;
     }
   }
 
@@ -281,6 +287,8 @@ class recall_scorer {
   index_t images_ = 0;
   index_t images_without_predictions_ = 0;
   index_t zero_shot_images_ = 0;
+  index_t compared_labels_ = 0;
+  bool any_classified_ = false;
   bool same_boxes_ = true;
   bool any_boxes_ = false;
   bool annotated_pairs_ = true;

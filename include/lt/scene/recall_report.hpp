@@ -11,17 +11,10 @@
 
 namespace lt::scene {
 
-/// What becomes of an image for which no relation was predicted.
-enum class protocol {
-  standard,  ///< It scores 0.
-  sgb,       ///< It is left out, as in Scene-Graph-Benchmark's own code. That inflates recall.
-};
-
 struct recall_options {
-  protocol rules = protocol::standard;
-  std::vector<index_t> ks = {20, 50, 100};     ///< How many triplets of each image count.
-  double least_overlap = 0.5;                  ///< The IoU that both boxes of a hit need.
-  std::optional<bootstrap_options> bootstrap;  ///< Asks for intervals over images.
+  std::vector<index_t> ks = {20, 50, 100};          ///< How many triplets of each image count.
+  double least_overlap = 0.5;                       ///< The IoU that both boxes of a hit need.
+  std::optional<bootstrap_options> bootstrap = {};  ///< Asks for intervals over images.
 };
 
 struct recall_intervals {
@@ -61,10 +54,11 @@ struct recall_at {
 };
 
 struct recall_report {
-  std::vector<recall_at> at;               ///< In the order of `recall_options::ks`.
-  std::optional<double> entity_accuracy;   ///< Only if every prediction has its image's true boxes, in their order.
-  index_t images = 0;                      ///< Those with true rows, less any that the protocol leaves out.
-  index_t images_without_predictions = 0;  ///< Of those with true rows.
+  std::vector<recall_at> at;  ///< In the order of `recall_options::ks`.
+  /// Only in SGCls: every prediction has its image's true boxes, in their order, and their labels were not given.
+  std::optional<double> entity_accuracy;
+  index_t images = 0;                      ///< Those with true rows.
+  index_t images_without_predictions = 0;  ///< Of those; each scores 0.
   std::vector<index_t> true_rows;          ///< Per predicate, in the images that were scored.
   std::vector<index_t> images_with;        ///< Per predicate, the scored images that contain it.
   std::vector<third> thirds;               ///< Per predicate; needs training statistics and three predicates.

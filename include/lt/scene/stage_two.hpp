@@ -48,7 +48,7 @@ void stage_two(const network_config& config, const scene_table& table, const mat
   if (options.frequency_prior > 0) weights[prior_name] = count_triplets(table, options.frequency_prior);
   const labelled<float, B> relations(relation_features, table.predicates, config.predicates);
   const auto train = [&](auto parts) {
-    if (!config.has_encoder())
+    if (!config.has_encoder() || options.predicates_only)
       return store_balanced(p_steps(relations, settings, std::move(parts)), "predicate", weights);
     const labelled<float, B> entities(semantic, table.labels, config.classes);
     const auto heads = acbs(relations, entities, table.ends, settings, std::move(parts));

@@ -34,6 +34,22 @@ struct scene_table {
   index_t entities() const { return std::ssize(labels); }
   index_t relations() const { return std::ssize(predicates); }
 
+  /// The images that have a relation. Stage 1 learns from no others.
+  std::vector<index_t> related_images() const {
+    std::vector<index_t> found;
+    for (index_t i = 0; i < images(); ++i) {
+      if (first_relation[i + 1] > first_relation[i]) found.push_back(i);
+    }
+    return found;
+  }
+
+  /// How many entities those images have.
+  index_t entities_of_related_images() const {
+    index_t count = 0;
+    for (const index_t i : related_images()) count += first_entity[i + 1] - first_entity[i];
+    return count;
+  }
+
   /// Whether some relation has a weight under 1.
   bool uncertain() const {
     return std::ranges::any_of(weights, [](float weight) { return weight < 1; });

@@ -42,8 +42,9 @@ struct training_options {
   double alpha = 0.2;
   double beta = 1;
   double temperature = 10;
-  bool reverse_kl = false;     ///< KL(student || teacher), as equation 8 writes it.
-  double frequency_prior = 0;  ///< The strength, at a balance of 1, of what lt::scene::count_triplets finds.
+  bool reverse_kl = false;       ///< KL(student || teacher), as equation 8 writes it.
+  double frequency_prior = 0;    ///< The strength, at a balance of 1, of what lt::scene::count_triplets finds.
+  bool predicates_only = false;  ///< Stage 2 leaves W^e alone, which is enough for PredCls.
 };
 
 /// How stage 1 fills a batch.

@@ -1,4 +1,4 @@
-#include "dt2/report/losses.hpp"
+#include "dt2/model/losses.hpp"
 
 #include <fmt/ranges.h>
 
