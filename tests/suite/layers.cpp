@@ -90,9 +90,10 @@ struct direct_convolution {
 
 template <class T>
 void check_convolutions(double tolerance) {
-  const std::vector<conv_shape> shapes{{{2, 9, 7, 3}, 8, 7, 2},  {{3, 5, 6, 16}, 24, 3, 1}, {{2, 7, 4, 8}, 16, 3, 2},
-                                       {{2, 5, 5, 24}, 8, 1, 2}, {{5, 2, 2, 32}, 32, 3, 1}, {{3, 1, 1, 5}, 3, 3, 2},
-                                       {{4, 4, 4, 32}, 16, 3, 2}};
+  const std::vector<conv_shape> shapes{
+      {{2, 9, 7, 3}, 8, 7, 2},   {{3, 5, 6, 16}, 24, 3, 1}, {{2, 7, 4, 8}, 16, 3, 2},
+      {{2, 5, 5, 24}, 8, 1, 2},  {{5, 2, 2, 32}, 32, 3, 1}, {{3, 1, 1, 5}, 3, 3, 2},
+      {{4, 4, 4, 32}, 16, 3, 2}, {{3, 8, 8, 3}, 24, 1, 2},  {{2, 20, 20, 4}, 12, 1, 2}};
   for (const conv_shape shape : shapes) {
     // Values that bf16 holds exactly, so that only the products' sums are rounded.
     const auto exact = [](index_t n, std::uint64_t seed) { return converted<double>(random_values<bf16>(n, seed)); };

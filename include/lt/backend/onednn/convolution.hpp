@@ -19,10 +19,13 @@ class convolution {
         y_(describe(shape.output())),
         master_({shape.filters, shape.input.channels, shape.kernel, shape.kernel}, type_of<float>, tag::hwio) {
     const bool plain = !options.bias && !options.residual && !options.relu;
-    if (options.backward_weights && shape.kernel <= 3 && shape.input.channels >= 32) {
-      const index_t pixels = shape.output().height * shape.output().width;
-      only_taps_ = plain && (shape.kernel == 1 || pixels <= 16);
-      if (only_taps_ || pixels <= 64) taps_.emplace(shape, options, only_taps_);
+    const index_t pixels = shape.output().height * shape.output().width;
+    // No 1 x 1 weight gradient is left to oneDNN 3.13's convolution. With a stride and fewer channels than a vector
+    // holds, each of its threads writes past its share of the scratchpad, into the input that the next one is reading.
+    const bool one_tap = shape.kernel == 1;
+    if (options.backward_weights && (one_tap || (shape.kernel <= 3 && shape.input.channels >= 32 && pixels <= 64))) {
+      only_taps_ = plain && (one_tap || pixels <= 16);
+      taps_.emplace(shape, options, only_taps_);
     }
     if (!only_taps_) plan_direct(shape);
   }
