@@ -68,7 +68,8 @@ def ldam(b: Batch, z: Tensor) -> Tensor:
 
 def seesaw(b: Batch, z: Tensor) -> Tensor:
     mitigation = (b.log_prior - b.log_prior[b.labels, None]).clamp(max=0)
-    compensation = (z - z.gather(1, b.labels[:, None])).detach().clamp(min=0)
+    log_scores = z.detach().log_softmax(1)
+    compensation = (log_scores - log_scores.gather(1, b.labels[:, None]).clamp(min=math.log(0.01))).clamp(min=0)
     return functional.cross_entropy(z + 0.8 * mitigation + 2 * compensation, b.labels)
 
 

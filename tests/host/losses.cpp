@@ -196,7 +196,7 @@ BOOST_AUTO_TEST_CASE(seesaw_follows_its_definition) {
     const auto own = [&](const values& x) {
       return std::exp(sum(tabulate([&](index_t j) { return t[j] * std::log(x[j]); })));
     };
-    return surprise(tabulate([&, n_y = own(counts), s_y = own(s)](index_t j) {
+    return surprise(tabulate([&, n_y = own(counts), s_y = std::max(own(s), 0.01)](index_t j) {
       return z[j] + std::log(std::pow(std::min(1.0, counts[j] / n_y), 0.8) * std::pow(std::max(1.0, s[j] / s_y), 2));
     }));
   });
@@ -252,8 +252,34 @@ BOOST_AUTO_TEST_CASE(deferred_reweighting_turns_the_weights_on_late) {
   const ldam weighted{.counts = counts, .class_weights = weights};
   const deferred_reweighting schedule{.loss = weighted, .start = 0.5};
   BOOST_TEST(value(at_progress(schedule, 0.49)) == value(ldam{counts}));
-  BOOST_TEST(value(at_progress(schedule, 0.5)) == value(at_progress(weighted, 0)));
-  BOOST_TEST(value(schedule) != value(ldam{counts}));
+  BOOST_TEST(value(at_progress(schedule, 0.5)) == value(schedule));
+  const double mean_weight = (weights[18] + weights[0] + weights[7]) / 3;
+  BOOST_TEST(near(value(schedule), value(weighted) / mean_weight, 1e-12));
+}
+
+BOOST_AUTO_TEST_CASE(normalised_weights_divide_by_their_sum_and_leave_distillation_alone) {
+  const deferred_reweighting schedule{.loss = cross_entropy{weights}};
+  const auto weighted = [&](const values& t, const values& z) {
+    return sum(tabulate([&, costs = surprise(z)](index_t j) { return weights[j] * t[j] * costs[j]; }));
+  };
+  const double soft_weight = sum(tabulate(
+      [&](index_t j) { return weights[j] * (row_of(soft, 0)[j] + row_of(soft, 2)[j] + row_of(soft, 3)[j]) / 3; }));
+  check(schedule(batch_of(student), batch_of(soft), gradient),
+        [&](const values& z, index_t row) { return weighted(row_of(soft, row), z) / soft_weight; });
+
+  const double mean_weight = (weights[18] + weights[0] + weights[7]) / 3;
+  const auto check_both_phases = [&](const auto& loss) {
+    for (const double progress : {0.0, 0.9}) {
+      check(at_progress(loss, progress)(batch_of(student), batch_of(teacher), labels, gradient),
+            [&](const values& z, index_t row) {
+              const auto [p, q] = tempered(z, row, 10, false);
+              const double weight = progress > 0 ? weights[labels[row]] / mean_weight : 1;
+              return weight * surprise(z)[labels[row]] + 0.2 * 100 * kl(p, q);
+            });
+    }
+  };
+  check_both_phases(distilled{.base = schedule});
+  check_both_phases(combined{.base = schedule, .term = distillation{10}, .alpha = 0.2});
 }
 
 BOOST_AUTO_TEST_CASE(float_keeps_the_digits_of_a_small_divergence) {
@@ -341,6 +367,7 @@ BOOST_AUTO_TEST_CASE(bad_arguments_throw_with_the_cause) {
   rejects(ldam{counts, 0.5, 0}, "scale is 0");
   rejects(logit_adjusted{counts, HUGE_VAL}, "tau is inf");
   rejects(seesaw{counts, std::nan("")}, "p is nan");
+  rejects(seesaw{.counts = counts, .eps = 2}, "eps 2");
   rejects(distillation{0}, "temperature is 0", z);
   rejects(distillation{1, divergence::jensen_shannon, 1}, "teacher_share 1", z);
   rejects(distilled{.alpha = -1}, "alpha is -1", z);

@@ -191,7 +191,6 @@ BOOST_AUTO_TEST_CASE(the_defaults_suit_ten_rows_a_constant_feature_and_gaps) {
   const std::vector<long> labels{5, 5, 5, 5, 5, 5, 5, 900000, 900000, 40};
   const auto model = fit({x, labels});
   BOOST_TEST(to_host(model.predict(std::vector<float>{4, 7, 10, -99, 20, 7})) == (std::vector{5, 900000, 40}));
-  BOOST_TEST(to_host(fit({x, std::vector<int>(10, 3)}).predict(x)) == std::vector<int>(10, 3));
   const auto p = to_host(fit({std::vector<float>(4, 1), std::vector{0, 0, 0, 1}}).probabilities(std::vector{1.0F}));
   BOOST_TEST(all_close(p, std::vector{0.5, 0.5}, 0.03));
 }

@@ -112,6 +112,30 @@ BOOST_AUTO_TEST_CASE(a_class_weight_multiplies_the_row_and_the_mean_divides_by_r
   BOOST_TEST(all_close(mean.gradient, values{-0.75, 0.75, 0, 0, 0.25, -0.25}, 1e-6));
 }
 
+BOOST_AUTO_TEST_CASE(normalised_weights_give_the_weighted_mean) {
+  const cross_entropy loss{class_weights{30, 10, 0}.normalised()};
+  const outcome mean = evaluate<float>(loss, {3, {0, 0, -inf, 0, 0, 0, ln9, 0, -inf}, {}, {0, ignored, 1}});
+  BOOST_TEST(near(mean.loss, (3 * std::log(2.0) + std::log(10.0)) / 4));
+  BOOST_TEST(all_close(mean.gradient, values{-0.375, 0.375, 0, 0, 0, 0, 0.225, -0.225, 0}, 1e-6));
+  const outcome weightless = evaluate<float>(loss, {3, values(3), {}, {2}});
+  BOOST_TEST((weightless.loss == 0 && weightless.gradient == values(3)));
+}
+
+// The figures are PyTorch's, for the formulas of LDAM's authors and of mmdetection.
+BOOST_AUTO_TEST_CASE(deferred_reweighting_keeps_its_scale_and_seesaw_its_floor) {
+  const values counts{500, 100, 20, 4};
+  batch data{4, {}, {}, {}};
+  for (label_t c = 0; c < 4; ++c) data.labels.insert(data.labels.end(), static_cast<std::size_t>(counts[c] / 4), c);
+  data.student.resize(4 * data.labels.size());
+  const deferred_reweighting schedule{.loss = ldam{.counts = counts, .class_weights = class_balanced_weights(counts)}};
+  BOOST_TEST(near(evaluate<float>(schedule.at(0.7), data).loss, 6.188966, 1e-5));
+  BOOST_TEST(near(evaluate<float>(schedule.at(0.8), data).loss, 10.125049, 1e-5));
+
+  const batch wrong{3, {0, 10, 7}, {}, {0}};
+  BOOST_TEST(near(evaluate<float>(seesaw{{1, 1, 1}}, wrong).loss, 19.113203));
+  BOOST_TEST(near(evaluate<float>(seesaw{.counts = {1, 1, 1}, .eps = 0}, wrong).loss, 30.000123));
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(the_fused_loss_matches_plain_loops, T, stored) {
   for (const auto& [rows, cols] : {std::pair{1, 2}, {37, 3}, {5, 16}, {9, 150}, {3, 2100}}) {
     for (const double range : {3, 300}) check_against_plain_loops<T>(distilled<>{}, random_batch(rows, cols, range));
@@ -124,6 +148,7 @@ BOOST_AUTO_TEST_CASE(every_loss_matches_plain_loops) {
     const class_counts counts(random_values<double>(cols, 3, 1, 500));
     for (const double smoothing : {0.0, 0.1}) {
       check_against_plain_loops<float>(focal{1.5, class_balanced_weights(counts), smoothing}, data);
+      check_against_plain_loops<float>(focal{2, class_balanced_weights(counts).normalised(), smoothing}, data);
       check_against_plain_loops<float>(ldam{.counts = counts, .scale = 3, .label_smoothing = smoothing}, data);
       check_against_plain_loops<float>(logit_adjusted{.counts = counts, .label_smoothing = smoothing}, data);
       check_against_plain_loops<float>(seesaw{.counts = counts, .label_smoothing = smoothing}, data);

@@ -143,7 +143,7 @@ concept Backend = requires(index_t n, float* values, detail::any_kernel f, matri
 inline namespace LT_TARGET {
 
 /// c = op(a) * op(b) + bias. Deterministic for a given build, device and thread count.
-/// @throws lt::shape_error if the shapes do not fit.
+/// @throws lt::shape_error if the shapes do not fit, or the rows of a matrix run backwards or overlap.
 template <class R, Backend B>
 void gemm(std::type_identity_t<matrix_view<const R, B>> a, std::type_identity_t<matrix_view<const R, B>> b,
           matrix_view<R, B> c, std::type_identity_t<gemm_options<R>> how = {}) {
@@ -153,6 +153,12 @@ void gemm(std::type_identity_t<matrix_view<const R, B>> a, std::type_identity_t<
   const index_t b_cols = how.transpose_b ? b.rows : b.cols;
   require<shape_error>(a_rows == c.rows && b_cols == c.cols && a_cols == b_rows && a_cols > 0, "gemm: ", a_rows, " x ",
                        a_cols, " times ", b_rows, " x ", b_cols, " does not give ", c.rows, " x ", c.cols);
+  require<shape_error>(a.rows_ascend() && b.rows_ascend() && c.rows_ascend(),
+                       "gemm: the rows of a matrix run backwards or overlap; copy it to a row-major one");
+  // BLAS checks the stride even of a single row.
+  a.stride = std::max(a.stride, a.cols);
+  b.stride = std::max(b.stride, b.cols);
+  c.stride = std::max(c.stride, c.cols);
   if (c.rows > 0 && c.cols > 0) B::gemm(a, b, c, how);
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstddef>
+#include <cstdlib>
 #include <iterator>
 #include <type_traits>
 
@@ -31,7 +33,8 @@ struct vector_view {
   }
 };
 
-/// A row-major matrix in the memory of backend `B`, its rows `stride` values apart. It owns nothing.
+/// A row-major matrix in the memory of backend `B`, its rows `stride` values apart. It owns nothing. The stride may be
+/// negative, and rows that are only read may overlap.
 template <class T, class B = host>
 struct matrix_view {
   using backend = B;
@@ -44,6 +47,8 @@ struct matrix_view {
 
   /// The start of a row, so that `m[row][col]` is a value.
   LT_HD T* operator[](index_t row) const { return data + row * stride; }
+  /// Whether each row lies wholly after the one before, as a matrix product needs.
+  LT_HD bool rows_ascend() const { return rows <= 1 || stride >= cols; }
   LT_HD matrix_view slice_rows(index_t first, index_t count) const { return {(*this)[first], count, cols, stride}; }
   LT_HD matrix_view slice_cols(index_t first, index_t count) const { return {data + first, rows, count, stride}; }
   template <std::same_as<const T> Const>
@@ -105,17 +110,55 @@ concept Shaped = Container<C> && requires(C& c) {
   c.strides()[0];
 };
 
+/// Eigen's matrices, which are column-major unless asked, and would otherwise pass for flat storage.
+template <class C>
+concept Stepped = Container<C> && requires(C& c) { c.rows() * c.rowStride() + c.cols() * c.colStride(); };
+
+template <class C>
+concept Strided = Shaped<C> || Stepped<C>;
+
+template <class Shape, class Strides>
+struct layout {
+  Shape shape;
+  Strides strides;
+};
+
+template <Strided C>
+auto layout_of(C& c) {
+  if constexpr (Shaped<C>) {
+    return layout<decltype(c.shape()), decltype(c.strides())>{c.shape(), c.strides()};
+  } else {
+    using pair = std::array<index_t, 2>;
+    return layout<pair, pair>{{c.rows(), c.cols()}, {c.rowStride(), c.colStride()}};
+  }
+}
+
+/// A container rather than a view: it can be made from nothing, and its values are const when it is.
+template <class C>
+concept Owner = OwnsView<C> || (std::default_initializable<C> && requires(C& c, const C& fixed) {
+                  requires !std::same_as<decltype(std::data(c)), decltype(std::data(fixed))>;
+                });
+
+/// `C` is what a forwarding reference deduced.
+template <class C>
+void assert_outlives_view() {
+  static_assert(std::is_reference_v<C> || !Owner<std::remove_cvref_t<C>>,
+                "the view would outlive this temporary: keep the container in a variable");
+}
+
 }  // namespace detail
 
 /// Views all values of a container, in row-major order, without copying.
 /// @throws lt::shape_error if they are not consecutive in memory.
 template <Container C>
 auto as_vector(C&& container) {
-  if constexpr (detail::Shaped<C>) {
+  detail::assert_outlives_view<C>();
+  if constexpr (detail::Strided<C>) {
+    const auto [shape, strides] = detail::layout_of(container);
     index_t expected = 1;
-    for (std::size_t axis = container.shape().size(); axis-- > 0;) {
-      const auto extent = static_cast<index_t>(container.shape()[axis]);
-      require<shape_error>(extent <= 1 || expected == 0 || container.strides()[axis] == expected,
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+      const auto extent = static_cast<index_t>(shape[axis]);
+      require<shape_error>(extent <= 1 || expected == 0 || static_cast<index_t>(strides[axis]) == expected,
                            "as_vector: the tensor is strided or column-major; copy it to a row-major one");
       expected *= extent;
     }
@@ -130,16 +173,22 @@ vector_view<T, B> as_vector(vector_view<T, B> view) {
 }
 
 /// Views a two-dimensional xtensor container without copying.
-/// @throws lt::shape_error if it has another rank, or the values of a row are not consecutive.
-template <detail::Shaped C>
+/// @throws lt::shape_error if it has another rank, the values of a row are not consecutive, or rows that could be
+/// written share memory.
+template <detail::Strided C>
 auto as_matrix(C&& tensor) {
-  require<shape_error>(tensor.shape().size() == 2, "as_matrix: the tensor has ", tensor.shape().size(), " axes, not 2");
-  const auto rows = static_cast<index_t>(tensor.shape()[0]);
-  const auto cols = static_cast<index_t>(tensor.shape()[1]);
-  require<shape_error>(cols <= 1 || rows == 0 || tensor.strides()[1] == 1,
+  detail::assert_outlives_view<C>();
+  using element = detail::container_element<C>;
+  const auto [shape, strides] = detail::layout_of(tensor);
+  require<shape_error>(shape.size() == 2, "as_matrix: the tensor has ", shape.size(), " axes, not 2");
+  const auto rows = static_cast<index_t>(shape[0]);
+  const auto cols = static_cast<index_t>(shape[1]);
+  const index_t stride = rows > 1 ? static_cast<index_t>(strides[0]) : cols;
+  require<shape_error>(cols <= 1 || rows == 0 || strides[1] == 1,
                        "as_matrix: the tensor is strided or column-major; copy it to a row-major one");
-  return matrix_view<detail::container_element<C>, detail::container_backend<C>>{
-      raw_pointer(tensor), rows, cols, rows > 1 ? static_cast<index_t>(tensor.strides()[0]) : cols};
+  require<shape_error>(std::is_const_v<element> || std::abs(stride) >= cols,
+                       "as_matrix: the tensor's rows overlap; copy it to a row-major one");
+  return matrix_view<element, detail::container_backend<C>>{raw_pointer(tensor), rows, cols, stride};
 }
 
 template <class T, class B>
@@ -149,11 +198,13 @@ matrix_view<T, B> as_matrix(matrix_view<T, B> view) {
 
 template <detail::OwnsView C>
 auto as_vector(C&& owner) -> decltype(as_vector(owner.view())) {
+  detail::assert_outlives_view<C>();
   return owner.view();
 }
 
 template <detail::OwnsView C>
 auto as_matrix(C&& owner) -> decltype(as_matrix(owner.view())) {
+  detail::assert_outlives_view<C>();
   return owner.view();
 }
 
@@ -167,6 +218,7 @@ concept MatrixLike = requires(C& c) { as_matrix(c); };
 /// @throws lt::shape_error if it holds another number of values.
 template <VectorLike C>
 auto as_matrix(C&& values, index_t rows, index_t cols) {
+  detail::assert_outlives_view<C>();
   const auto flat = as_vector(values);
   require<shape_error>(rows >= 0 && cols >= 0 && rows * cols == flat.size, "as_matrix: ", flat.size, " values are not ",
                        rows, " x ", cols);

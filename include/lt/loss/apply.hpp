@@ -4,7 +4,9 @@
 #include <concepts>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
+#include "lt/core/arguments.hpp"
 #include "lt/loss/meter.hpp"
 
 /// What all losses share: checking labels, skipping rows, the mean, and the meter.
@@ -148,6 +150,13 @@ struct targets {
 template <class C>
 concept Labels = VectorLike<C> && std::integral<value_of<C>>;
 
+/// A matrix, or a tensor whose rank is not known until it runs.
+template <class C>
+concept MaybeMatrix = MatrixLike<C> && !requires { requires std::remove_cvref_t<C>::rank == 1; };
+
+template <class C>
+concept SoftTargets = MaybeMatrix<C> && !std::integral<value_of<C>>;
+
 inline void require_non_negative(double value, const char* what) {
   require(value >= 0 && std::isfinite(value), what, " is ", value, ", but must be finite and at least 0");
 }
@@ -157,28 +166,38 @@ inline void require_positive(double value, const char* what) {
 }
 
 /// `tensor` as an input of the loss whose gradient goes to `gradient`.
-template <MatrixLike C, class T, class B>
+template <class C, class T, class B>
 matrix_view<const T, B> input(C& tensor, matrix_view<T, B> gradient, const char* what) {
-  static_assert(std::same_as<value_of<C>, T> && std::same_as<backend_of<C>, B>,
-                "a loss needs one value type and backend for all its matrices, and a gradient that is not const");
-  const auto view = as_matrix(tensor);
-  require<shape_error>(view.rows == gradient.rows && view.cols == gradient.cols, "loss: ", what, " are ", view.rows,
-                       " x ", view.cols, ", but the gradient is ", gradient.rows, " x ", gradient.cols);
-  return view;
+  if constexpr (!MatrixLike<C>) {
+    lt::detail::assert_viewable<C>();
+    static_assert(!VectorLike<C>, "a loss needs matrices: view flat storage with lt::as_matrix(values, rows, cols)");
+    return {};
+  } else if constexpr (!std::same_as<value_of<C>, T> || !std::same_as<backend_of<C>, B>) {
+    static_assert(!MatrixLike<C>,
+                  "a loss needs one value type and backend for all its matrices, and a gradient that is not const");
+    return {};
+  } else {
+    const auto view = as_matrix(std::as_const(tensor));
+    require<shape_error>(view.rows == gradient.rows && view.cols == gradient.cols, "loss: ", what, " are ", view.rows,
+                         " x ", view.cols, ", but the gradient is ", gradient.rows, " x ", gradient.cols);
+    return view;
+  }
 }
 
 /// Takes labels of any integer type, or a matrix of soft targets.
 template <class C, class T, class B>
 targets<T, B> read_targets(C& given, matrix_view<T, B> gradient, loss_meter<real_t<T>, B>& meter) {
-  if constexpr (Labels<C>) {
-    static_assert(std::same_as<backend_of<C>, B>, "a loss needs its labels on the backend of its logits");
-    const auto labels = as_vector(given);
+  if constexpr (!SoftTargets<C>) {
+    const auto labels = lt::detail::integer_list("loss", "labels", given);
+    using label = lt::detail::integer_of<C>;
+    static_assert(!Labels<C> || std::same_as<backend_of<decltype(labels)>, B>,
+                  "a loss needs its labels on the backend of its logits");
     require<shape_error>(labels.size == gradient.rows, "loss: ", labels.size, " labels for ", gradient.rows, " rows");
-    if constexpr (std::same_as<value_of<C>, label_t>) {
+    if constexpr (std::same_as<label, label_t>) {
       return {labels.data};
     } else {
       label_t* const narrow = access::labels(meter, labels.size);
-      B::for_each(labels.size, kernel::narrow_labels<value_of<C>>{labels.data, narrow});
+      B::for_each(labels.size, kernel::narrow_labels<label>{labels.data, narrow});
       return {narrow};
     }
   } else {
@@ -233,10 +252,11 @@ real_t<T> evaluate(const Launch& launch, matrix_view<T, B> gradient) {
 /// and writes the gradient. `formula(row, label, team, finish)` is a kernel that sees valid labels only, and ends with
 /// `finish(loss, derivative)`, where `derivative(lane)` is by that lane's logits. Deterministic on every backend.
 /// @throws lt::shape_error if there is not one label a row, and lt::value_error if the batch is empty.
-template <class Formula, losses::Labels L, class T, Backend B>
+template <class Formula, class L, class T, Backend B>
 void apply_loss(const Formula& formula, const L& labels, matrix_view<T, B> gradient, loss_meter<real_t<T>, B>& meter,
                 double weight = 1) {
-  const auto to = losses::read_targets(labels, gradient, meter);
+  const auto list = lt::detail::integer_list("loss", "labels", labels);
+  const auto to = losses::read_targets(list, gradient, meter);
   losses::count(to, gradient.rows, gradient.cols, meter, weight);
   losses::run(formula, to.labels, gradient, meter);
 }

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "lt/core/buffer.hpp"
+#include "lt/core/arguments.hpp"
 
 /// What losses know about each class. These values are built on the host, and serve any backend and precision.
 namespace lt {
@@ -51,8 +51,8 @@ class class_table {
 };
 
 template <class C>
-std::vector<double> as_doubles(const C& tensor) {
-  const auto values = to_host(tensor);
+std::vector<double> as_doubles(const char* who, const C& tensor) {
+  const auto values = to_host(number_list(who, "values", tensor));
   return {values.begin(), values.end()};
 }
 
@@ -75,8 +75,20 @@ struct class_weights : detail::class_table {
   class_weights(std::vector<double> weights)
       : class_table(detail::checked_amounts(std::move(weights), "class_weights")) {}
   class_weights(std::initializer_list<double> weights) : class_weights(std::vector<double>(weights)) {}
-  template <VectorLike C>
-  class_weights(const C& weights) : class_weights(detail::as_doubles(weights)) {}
+  template <detail::Sized C>
+  class_weights(const C& weights) : class_weights(detail::as_doubles("class_weights", weights)) {}
+
+  /// The same weights for a weighted mean, as PyTorch takes it: a loss is divided by the sum of its rows' weights
+  /// rather than by the number of rows, so only their ratios matter.
+  class_weights normalised() const {
+    class_weights result = *this;
+    result.normalised_ = !empty();
+    return result;
+  }
+  bool is_normalised() const { return normalised_; }
+
+ private:
+  bool normalised_ = false;
 };
 
 /// The number of training rows of each class. Losses treat an empty class like the rarest one present, which keeps
@@ -100,16 +112,18 @@ class class_counts {
     log_prior_ = detail::class_table(std::move(counts));
   }
   class_counts(std::initializer_list<double> counts) : class_counts(std::vector<double>(counts)) {}
-  template <VectorLike C>
-  class_counts(const C& counts) : class_counts(detail::as_doubles(counts)) {}
+  template <detail::Sized C>
+  class_counts(const C& counts) : class_counts(detail::as_doubles("class_counts", counts)) {}
 
   /// Counts labels of any integer type, on any backend, leaving out lt::ignored.
-  /// @throws lt::value_error if a label is not below `classes`, or there is none.
-  template <VectorLike C>
+  /// @throws lt::value_error if a label is not below `classes`, there is none, or they are -1 and +1.
+  template <class C>
   static class_counts of(const C& labels, index_t classes) {
     require(classes > 0, "class_counts: ", classes, " classes");
     std::vector<double> counts(static_cast<std::size_t>(classes));
-    for (const auto label : to_host(labels)) {
+    const auto given = to_host(detail::integer_list("class_counts", "labels", labels));
+    detail::refuse_signs("class_counts", given);
+    for (const auto label : given) {
       if (std::cmp_equal(+label, ignored)) continue;
       require(std::cmp_greater_equal(+label, 0) && std::cmp_less(+label, classes), "class_counts: label ", +label,
               ", but there are ", classes, " classes");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lt/loss/batch_weights.hpp"
 #include "lt/loss/classes.hpp"
 #include "lt/loss/cross_entropy_formula.hpp"
 
@@ -8,7 +9,9 @@
 ///     loss(logits, targets, gradient, meter, weight = 1);  // Adds weight * loss to the meter, and never waits.
 ///     float value = loss(logits, targets, gradient);
 ///
-/// The loss is the sum over rows divided by the number of rows that are not ignored, with or without class weights.
+/// The loss is the sum over rows divided by the number of rows that are not ignored, or, with class weights that are
+/// `normalised()`, by the sum of those rows' weights.
+///
 /// `targets` is a vector of integer labels, of which lt::ignored skips its row, or a matrix of soft targets, in which
 /// a row of zeros does. Matrices hold float, double or bf16; `gradient` may be the logits. A class whose logit is -inf
 /// is ruled out. Deterministic on every backend, for any number of threads.
@@ -33,7 +36,8 @@ auto family_formula(const L& loss, matrix_view<const T, B> logits, matrix_view<c
       static_cast<R>(smoothing / static_cast<double>(logits.cols)),
       static_cast<R>(sharpness),
       adjust,
-      penalty};
+      penalty,
+      loss.class_weights.is_normalised()};
 }
 
 template <class L, class Logits, class Targets, MatrixLike Gradient, class... Meter>
@@ -44,7 +48,7 @@ auto classify(const L& loss, Logits& logits, Targets& given, Gradient& gradient,
     const auto to = read_targets(given, out, meter);
     const auto formula = loss.formula(in, to.soft);
     counted(to);
-    run(formula, to.labels, out, meter);
+    run(with_batch_weights(formula, to, meter), to.labels, out, meter);
   };
   return evaluate(launch, out, meter_and_weight...);
 }
@@ -56,7 +60,7 @@ struct cross_entropy {
   lt::class_weights class_weights{};
   double label_smoothing = 0;  ///< The share of each target that is spread evenly over all classes.
 
-  auto operator()(MatrixLike auto&& logits, auto&&... rest) const { return losses::classify(*this, logits, rest...); }
+  auto operator()(auto&& logits, auto&&... rest) const { return losses::classify(*this, logits, rest...); }
 
   template <class T, class B>
   auto formula(matrix_view<const T, B> logits, matrix_view<const T, B> soft) const {
@@ -70,7 +74,7 @@ struct focal {
   lt::class_weights class_weights{};
   double label_smoothing = 0;
 
-  auto operator()(MatrixLike auto&& logits, auto&&... rest) const { return losses::classify(*this, logits, rest...); }
+  auto operator()(auto&& logits, auto&&... rest) const { return losses::classify(*this, logits, rest...); }
 
   template <class T, class B, class R = real_t<T>>
   auto formula(matrix_view<const T, B> logits, matrix_view<const T, B> soft) const {
@@ -83,13 +87,13 @@ struct focal {
 /// The label-distribution-aware margin loss: cross-entropy on `scale` times the logits, after taking
 /// max_margin * (n_min / n_y)^(1/4) off the true one. The defaults suit logits that are cosines.
 struct ldam {
-  class_counts counts;
+  class_counts counts{};
   double max_margin = 0.5;
   double scale = 30;
   lt::class_weights class_weights{};
   double label_smoothing = 0;
 
-  auto operator()(MatrixLike auto&& logits, auto&&... rest) const { return losses::classify(*this, logits, rest...); }
+  auto operator()(auto&& logits, auto&&... rest) const { return losses::classify(*this, logits, rest...); }
 
   template <class T, class B, class R = real_t<T>>
   auto formula(matrix_view<const T, B> logits, matrix_view<const T, B> soft) const {
@@ -102,12 +106,12 @@ struct ldam {
 
 /// Cross-entropy on z + tau * log prior. Predict from z alone.
 struct logit_adjusted {
-  class_counts counts;
+  class_counts counts{};
   double tau = 1;
   lt::class_weights class_weights{};
   double label_smoothing = 0;
 
-  auto operator()(MatrixLike auto&& logits, auto&&... rest) const { return losses::classify(*this, logits, rest...); }
+  auto operator()(auto&& logits, auto&&... rest) const { return losses::classify(*this, logits, rest...); }
 
   template <class T, class B, class R = real_t<T>>
   auto formula(matrix_view<const T, B> logits, matrix_view<const T, B> soft) const {
@@ -120,43 +124,47 @@ struct logit_adjusted {
 /// Balanced Softmax is logit adjustment at its default, tau = 1.
 using balanced_softmax = logit_adjusted;
 
-/// Seesaw loss: cross-entropy after adding log(min(1, n_j / n_y)^p * max(1, s_j / s_y)^q) to each wrong logit j, where
-/// s = softmax(z) is held constant in the gradient.
+/// Seesaw loss: cross-entropy after adding log(min(1, n_j / n_y)^p * max(1, s_j / max(s_y, eps))^q) to each wrong logit
+/// j, where s = softmax(z) is held constant in the gradient.
 struct seesaw {
-  class_counts counts;
+  class_counts counts{};
   double p = 0.8;  ///< Mitigation: how much less a frequent class pushes a rarer one down.
   double q = 2;    ///< Compensation: how much more a class is pushed down when it beats the true one.
   lt::class_weights class_weights{};
   double label_smoothing = 0;
+  double eps = 0.01;  ///< The floor under the true class's score, which bounds the compensation.
 
-  auto operator()(MatrixLike auto&& logits, auto&&... rest) const { return losses::classify(*this, logits, rest...); }
+  auto operator()(auto&& logits, auto&&... rest) const { return losses::classify(*this, logits, rest...); }
 
   template <class T, class B, class R = real_t<T>>
   auto formula(matrix_view<const T, B> logits, matrix_view<const T, B> soft) const {
     losses::require_non_negative(p, "seesaw: p");
     losses::require_non_negative(q, "seesaw: q");
-    const kernel::seesaw_factors<R> adjust{counts.log_prior<R, B>(logits.cols), static_cast<R>(p), static_cast<R>(q)};
+    require(eps >= 0 && eps <= 1, "seesaw: eps ", eps, " is outside [0, 1]");
+    const kernel::seesaw_factors<R> adjust{counts.log_prior<R, B>(logits.cols), static_cast<R>(p), static_cast<R>(q),
+                                           static_cast<R>(std::log(eps))};
     return losses::family_formula(*this, logits, soft, adjust);
   }
 };
 
 /// Deferred re-weighting (DRW): `loss` without its class weights until the fraction `start` of a run is done, and with
-/// them from then on. A loop of your own calls `at(progress)` for each step's loss; called directly, this is `loss`.
+/// them from then on. They are `normalised()`, as in the authors' code, so that the loss keeps its scale at the switch.
+/// A loop of your own calls `at(progress)` for each step's loss; called directly, this is the loss after the switch.
 template <class L>
 struct deferred_reweighting {
-  L loss;
+  L loss{};
   double start = 0.8;
 
   /// @throws lt::value_error if `start` is outside [0, 1].
   L at(double progress) const {
     require(start >= 0 && start <= 1, "deferred_reweighting: start ", start, " is outside [0, 1]");
     L current = loss;
-    if (progress < start) current.class_weights = {};
+    current.class_weights = progress < start ? class_weights() : loss.class_weights.normalised();
     return current;
   }
 
-  auto operator()(MatrixLike auto&& logits, auto&&... rest) const { return loss(logits, rest...); }
-  auto formula(auto logits, auto soft) const { return loss.formula(logits, soft); }
+  auto operator()(auto&& logits, auto&&... rest) const { return at(1)(logits, rest...); }
+  auto formula(auto logits, auto soft) const { return at(1).formula(logits, soft); }
 };
 
 }  // namespace lt::inline LT_TARGET

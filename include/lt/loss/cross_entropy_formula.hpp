@@ -54,15 +54,20 @@ struct subtract_margin {
   }
 };
 
-/// The ratio of two softmax values is the exponential of their logits' difference, so no softmax is needed.
+/// The ratio of two softmax values is the exponential of their logits' difference. The floor under the true class's
+/// score therefore becomes one under its logit.
 template <class R>
 struct seesaw_factors {
   const R* log_prior;
   R p;
   R q;
+  R log_floor;
   LT_HD auto operator()(auto team, const auto* z, auto target) const {
     const R own_prior = target.pick(team, log_prior);
-    const R own_logit = target.pick(team, z);
+    auto scores = make_softmax(team, 0, [z](auto lane) { return lane.load(z); });
+    const R true_logit = scores.origin = target.pick(team, z);
+    scores.settle(team, true);
+    const R own_logit = math::max(true_logit, scores.origin + math::log(scores.total) + log_floor);
     return [*this, z, own_prior, own_logit](auto lane) {
       const auto logit = lane.load(z);
       return logit + math::min(lane.load(log_prior) - own_prior, 0) * p + math::max(logit - own_logit, 0) * q;
@@ -103,6 +108,7 @@ struct cross_entropy_formula {
   real sharpness;
   Adjustment adjust;
   Penalty penalty;
+  bool normalises_weights;  ///< For losses::with_batch_weights, which replaces `weights`.
 
   LT_HD void prefetch(index_t row, auto lane) const { lane.prefetch(logits[row]); }
 
@@ -113,11 +119,7 @@ struct cross_entropy_formula {
     const real own_logit = p.logit(scalar_lane<real>{label});
     p.sharpness = sharpness;
     p.origin = own_logit;
-    for (bool guess = sharpness <= 1;; guess = false) {
-      if (!guess) p.origin = row_max(team, p.logit);
-      p.normalise(row_sum(team, [&](auto lane) { return p.weigh(lane); }));
-      if (!guess || p.moderate()) break;
-    }
+    p.settle(team, sharpness <= 1);
     const real log_total = math::log(p.total);
 
     // Each class's loss, and its pull: minus the derivative of that by its log-probability.

@@ -23,11 +23,14 @@ kernel::distillation_formula<T, B, Comparison> tempered_formula(const L& loss, m
 struct no_targets {};
 struct no_loss {};
 
+template <class L>
+concept Scheduled = requires(const L& loss) { loss.at(0.0); };
+
 /// `base` + `alpha` * `term`: in one kernel if the base is of the cross-entropy family.
 template <class Base, class Term, class Student, class Teacher, class Targets, MatrixLike Gradient, class... Meter>
 auto distil(const Base& base, double alpha, const Term& term, Student& student, Teacher& teacher, Targets& given,
             Gradient& gradient, Meter&... meter_and_weight) {
-  static_assert(Labels<Targets> || !Term::needs_labels, "decoupled distillation needs labels, not soft targets");
+  static_assert(!SoftTargets<Targets> || !Term::needs_labels, "decoupled distillation needs labels, not soft targets");
   using T = value_of<Gradient>;
   using B = backend_of<Gradient>;
   const auto out = as_matrix(gradient);
@@ -40,9 +43,11 @@ auto distil(const Base& base, double alpha, const Term& term, Student& student, 
     if constexpr (std::same_as<Base, no_loss>) {
       run(formula, to.labels, out, meter);
     } else if constexpr (requires { base.formula(in, in); }) {
-      run(kernel::add_formulas(base.formula(in, to.soft), formula), to.labels, out, meter);
+      run(kernel::add_formulas(with_batch_weights(base.formula(in, to.soft), to, meter), formula), to.labels, out,
+          meter);
     } else {
-      static_assert(Loss<Base, T, B> && Labels<Targets>, "the base must be an lt::Loss, and one's own needs labels");
+      static_assert(Loss<Base, T, B> && !SoftTargets<Targets>,
+                    "the base must be an lt::Loss, and one's own needs labels");
       // The base may overwrite the student's logits, so it goes last.
       using R = real_t<T>;
       const matrix_view<R, B> spare{access::spare_gradient(meter, out.rows * out.cols), out.rows, out.cols};
@@ -66,8 +71,8 @@ struct distillation {
   double teacher_share = 0.5;  ///< Of the mixture in Jensen-Shannon.
   bool standardise = false;    ///< First takes each row of logits to (z - mean) / deviation.
 
-  auto operator()(MatrixLike auto&& student, auto&& teacher, auto&& third, auto&&... rest) const {
-    if constexpr (losses::Labels<decltype(third)>) {
+  auto operator()(auto&& student, auto&& teacher, auto&& third, auto&&... rest) const {
+    if constexpr (!losses::SoftTargets<decltype(third)> && sizeof...(rest) > 0) {
       return losses::distil(losses::no_loss{}, 1, *this, student, teacher, third, rest...);
     } else {
       const losses::no_targets none;
@@ -93,7 +98,7 @@ struct decoupled_distillation {
   double temperature = 4;
   bool standardise = false;
 
-  auto operator()(MatrixLike auto&& student, auto&&... rest) const {
+  auto operator()(auto&& student, auto&&... rest) const {
     return losses::distil(losses::no_loss{}, 1, *this, student, rest...);
   }
 
@@ -117,7 +122,15 @@ struct distilled {
   double teacher_share = 0.5;
   bool standardise = false;  ///< For the distillation term only.
 
-  auto operator()(MatrixLike auto&& student, auto&&... rest) const {
+  /// Follows the schedule of a base that has one.
+  auto at(double progress) const
+    requires losses::Scheduled<Base>
+  {
+    using current = distilled<decltype(base.at(progress))>;
+    return current{base.at(progress), alpha, temperature, divergence, teacher_share, standardise};
+  }
+
+  auto operator()(auto&& student, auto&&... rest) const {
     const distillation term{temperature, divergence, teacher_share, standardise};
     return losses::distil(base, alpha, term, student, rest...);
   }
@@ -126,13 +139,18 @@ struct distilled {
 /// Like lt::distilled, for any distillation `term`: lt::decoupled_distillation above all.
 template <class Base, class Term>
 struct combined {
-  Base base;
-  Term term;
+  Base base{};
+  Term term{};
   double alpha = 1;
 
-  auto operator()(MatrixLike auto&& student, auto&&... rest) const {
-    return losses::distil(base, alpha, term, student, rest...);
+  /// Follows the schedule of a base that has one.
+  auto at(double progress) const
+    requires losses::Scheduled<Base>
+  {
+    return combined<decltype(base.at(progress)), Term>{base.at(progress), term, alpha};
   }
+
+  auto operator()(auto&& student, auto&&... rest) const { return losses::distil(base, alpha, term, student, rest...); }
 };
 
 }  // namespace lt::inline LT_TARGET

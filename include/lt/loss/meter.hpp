@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
+#include <utility>
 
 #include "lt/core/buffer.hpp"
 
@@ -53,6 +55,7 @@ class loss_meter {
   buffer<R, B> row_losses_;
   buffer<label_t, B> labels_;
   buffer<R, B> spare_gradient_;
+  buffer<R, B> class_weights_;
 };
 
 /// The workspace, as the losses see it.
@@ -61,6 +64,7 @@ struct detail::meter_access {
   static auto* row_losses(auto& meter, index_t rows) { return meter.row_losses_.at_least(rows); }
   static auto* labels(auto& meter, index_t rows) { return meter.labels_.at_least(rows); }
   static auto* spare_gradient(auto& meter, index_t size) { return meter.spare_gradient_.at_least(size); }
+  static auto* class_weights(auto& meter, index_t size) { return meter.class_weights_.at_least(size); }
 };
 
 /// What lt::fit and lt::acbs ask of a loss. `loss(logits, labels, gradient, meter, weight)` adds `weight` times the
@@ -74,11 +78,13 @@ concept Loss = requires(const L& loss, matrix_view<const T, B> logits, vector_vi
 /// The loss to use once the fraction `progress` of a run is done: `loss.at(progress)` for one that follows a schedule,
 /// such as lt::deferred_reweighting, and otherwise the loss itself. A training loop calls this at each step.
 template <class L>
-decltype(auto) at_progress(const L& loss, [[maybe_unused]] double progress) {
+decltype(auto) at_progress(L&& loss, [[maybe_unused]] double progress) {
   if constexpr (requires { loss.at(progress); }) {
     return loss.at(progress);
+  } else if constexpr (std::is_lvalue_reference_v<L>) {
+    return std::as_const(loss);
   } else {
-    return loss;
+    return std::remove_const_t<L>(std::forward<L>(loss));
   }
 }
 

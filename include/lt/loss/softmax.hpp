@@ -67,6 +67,15 @@ struct softmax {
     inverse_total = 1 / sum;
   }
 
+  /// Normalises about `origin` if `guess` allows that and the sum is moderate, and otherwise about the largest logit.
+  LT_HD void settle(const Team& team, bool guess) {
+    for (;; guess = false) {
+      if (!guess) origin = row_max(team, logit);
+      normalise(row_sum(team, [&](auto lane) { return weigh(lane); }));
+      if (!guess || moderate()) break;
+    }
+  }
+
   /// `factor` times the probability.
   LT_HD auto probability(auto lane, real factor = 1) const {
     return powers.recall(lane, [&](auto place) { return power(place); }) * (factor * inverse_total);

@@ -37,7 +37,7 @@ class class_balanced_sampler : public class_sampler<class_balanced_sampler<B>, B
  public:
   /// Rows labelled lt::ignored are never drawn.
   /// @throws lt::value_error if another label is negative, or no row is left.
-  template <IntegerRange Labels>
+  template <lt::detail::Sized Labels>
   explicit class_balanced_sampler(const Labels& labels, class_balanced_options options = {})
       : class_balanced_sampler::class_sampler("class_balanced_sampler", {options.seed, options.stream}, labels) {}
 

@@ -82,7 +82,7 @@ class bi_level_sampler : public repeating_sampler<bi_level_sampler<B>, B> {
   /// Image i has the labels from `offsets[i]` to before `offsets[i + 1]`; those that are lt::ignored are never kept.
   /// @throws lt::value_error if there are no labels, another is negative, or threshold or gamma is not from 0 to 1.
   /// @throws lt::shape_error unless the offsets rise from 0 to the number of labels.
-  template <IntegerRange Labels, IntegerRange Offsets>
+  template <lt::detail::Sized Labels, lt::detail::Sized Offsets>
   bi_level_sampler(const Labels& labels, const Offsets& offsets, bi_level_options options = {})
       : bi_level_sampler(options,
                          repeat_table(who, labels, offsets, options.threshold, repeat_table::shares::of_instances)) {}

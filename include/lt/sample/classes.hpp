@@ -61,9 +61,9 @@ template <Backend B>
 class class_index {
  public:
   /// @throws lt::value_error if a label is negative and not lt::ignored, or no class is left.
-  template <IntegerRange Labels>
+  template <class Labels>
   class_index(std::string_view who, const Labels& labels, index_t min_count = 1) {
-    using label = value_of<const Labels>;
+    using label = lt::detail::integer_of<Labels>;
     const dense_labels<label> dense(who, labels);
     buffer<std::uint32_t, builder> rows(dense.size());
     bucket_sort<builder> sort(dense.size(), dense.classes() + 1);

@@ -11,21 +11,11 @@
 #include <utility>
 #include <vector>
 
-#include "lt/core/buffer.hpp"
+#include "lt/core/arguments.hpp"
 #include "lt/sample/draws.hpp"
 
 // Samplers build their tables on the host. This is where they read and check what they are given.
-namespace lt {
-
-/// Any contiguous range of integers, on any backend.
-template <class C>
-concept IntegerRange = VectorLike<const C> && std::integral<value_of<const C>>;
-
-/// Any contiguous range of integers or floating-point numbers, on any backend.
-template <class C>
-concept WeightRange = VectorLike<const C> && std::is_arithmetic_v<value_of<const C>>;
-
-inline namespace LT_TARGET {
+namespace lt::inline LT_TARGET {
 
 /// Tables hold row numbers in 32 bits, because their size decides the speed of a draw.
 inline constexpr index_t max_table_rows = (index_t{1} << 32) - 1;
@@ -35,15 +25,14 @@ template <class T>
 class host_values {
  public:
   /// @throws lt::value_error if there are none, or too many for a table.
-  template <class Range>
-  host_values(std::string_view who, std::string_view what, const Range& range) {
-    const auto view = as_vector(range);
+  template <class View>
+  host_values(std::string_view who, std::string_view what, View view) {
     require(view.size > 0, who, ": there are no ", what);
     require(view.size <= max_table_rows, who, ": there are ", view.size, " ", what, ", and the limit is 2^32 - 1");
     values_ = {view.data, static_cast<std::size_t>(view.size)};
-    if constexpr (!std::same_as<backend_of<const Range>, host>) {
+    if constexpr (!std::same_as<backend_of<View>, host>) {
       auto copy = std::make_unique<T[]>(values_.size());
-      backend_of<const Range>::download(view.data, view.size, copy.get());
+      backend_of<View>::download(view.data, view.size, copy.get());
       replace(std::move(copy));
     }
   }
@@ -67,9 +56,10 @@ class host_values {
 template <class T>
 class dense_labels : public host_values<T> {
  public:
-  /// @throws lt::value_error if there are none, or one is negative and not lt::ignored.
+  /// @throws lt::value_error if there are none, one is negative and not lt::ignored, or they are -1 and +1.
   template <class Labels>
-  dense_labels(std::string_view who, const Labels& labels) : host_values<T>(who, "labels", labels) {
+  dense_labels(std::string_view who, const Labels& labels)
+      : host_values<T>(who, "labels", lt::detail::integer_list(who, "labels", labels)) {
     const T* const values = this->begin();
     const index_t size = this->size();
     auto low = +values[0];
@@ -85,6 +75,7 @@ class dense_labels : public host_values<T> {
       fail(who, ": label ", std::find(values, values + size, low) - values, " is ", low,
            "; a label is at least 0, or -1 to be ignored");
     }
+    lt::detail::refuse_signs(who, *this);
     classes_ = std::cmp_less(high, size + 256) ? static_cast<index_t>(high) + 1 : rank();
   }
 
@@ -112,9 +103,10 @@ class dense_labels : public host_values<T> {
 
 /// Weights as doubles on the host.
 /// @throws lt::value_error if there are none, one is negative or not finite, or all are zero.
-template <WeightRange Weights>
+template <class Weights>
 std::vector<double> checked_weights(std::string_view who, const Weights& weights) {
-  const host_values<value_of<const Weights>> given(who, "weights", weights);
+  const auto view = lt::detail::number_list(who, "weights", weights);
+  const host_values<value_of<decltype(view)>> given(who, "weights", view);
   std::vector<double> values(given.begin(), given.end());
   for (std::size_t i = 0; i < values.size(); ++i) {
     require(values[i] >= 0 && std::isfinite(values[i]), who, ": weight ", i, " is ", values[i],
@@ -136,5 +128,4 @@ inline std::vector<std::uint64_t> integer_weights(const std::vector<double>& wei
   return masses;
 }
 
-}  // namespace LT_TARGET
-}  // namespace lt
+}  // namespace lt::inline LT_TARGET

@@ -145,7 +145,7 @@ class m_per_class_sampler : public class_sampler<m_per_class_sampler<B>, B> {
  public:
   /// Rows labelled lt::ignored are never drawn.
   /// @throws lt::value_error if another label is negative, no class has `min_count` rows, or m is not 1 to 2^32 - 1.
-  template <IntegerRange Labels>
+  template <lt::detail::Sized Labels>
   explicit m_per_class_sampler(const Labels& labels, m_per_class_options options = {})
       : m_per_class_sampler::class_sampler("m_per_class_sampler", {options.seed, options.stream}, labels,
                                            options.min_count),

@@ -46,7 +46,7 @@ class power_sampler : public class_sampler<power_sampler<B>, B> {
  public:
   /// Rows labelled lt::ignored are never drawn.
   /// @throws lt::value_error if another label is negative, no row is left, or q is not finite.
-  template <IntegerRange Labels>
+  template <lt::detail::Sized Labels>
   explicit power_sampler(const Labels& labels, power_options options = {})
       : power_sampler::class_sampler("power_sampler", {options.seed, options.stream}, labels),
         cells_(alias_cells(class_weights(options.q))) {}

@@ -48,7 +48,7 @@ class progressive_sampler : public class_sampler<progressive_sampler<B>, B> {
  public:
   /// Rows labelled lt::ignored are never drawn.
   /// @throws lt::value_error if another label is negative, no row is left, or not 0 <= start <= end and 0 < end.
-  template <IntegerRange Labels>
+  template <lt::detail::Sized Labels>
   progressive_sampler(const Labels& labels, progressive_options options)
       : progressive_sampler::class_sampler("progressive_sampler", {options.seed, options.stream}, labels),
         start_(static_cast<std::uint64_t>(options.start)),

@@ -22,7 +22,7 @@ class repeat_factor_sampler : public repeating_sampler<repeat_factor_sampler<B>,
   /// Image i has the labels from `offsets[i]` to before `offsets[i + 1]`; those that are lt::ignored count for nothing.
   /// @throws lt::value_error if there are no labels, another is negative, or the threshold is not from 0 to 1.
   /// @throws lt::shape_error unless the offsets rise from 0 to the number of labels.
-  template <IntegerRange Labels, IntegerRange Offsets>
+  template <lt::detail::Sized Labels, lt::detail::Sized Offsets>
   repeat_factor_sampler(const Labels& labels, const Offsets& offsets, repeat_factor_options options = {})
       : repeat_factor_sampler::repeating_sampler(
             who, {options.seed, options.stream},

@@ -73,11 +73,12 @@ struct repeat_table {
   std::vector<double> instances;  ///< The factor of each one's class, or 0 if it is ignored.
   std::vector<double> images;
 
-  template <IntegerRange Labels, IntegerRange Offsets>
+  template <lt::detail::Sized Labels, lt::detail::Sized Offsets>
   repeat_table(std::string_view who, const Labels& labels, const Offsets& image_offsets, double t, shares share) {
     require(t >= 0 && t <= 1, who, ": the threshold is ", t, ", not a share from 0 to 1");
-    const dense_labels<value_of<const Labels>> dense(who, labels);
-    const host_values<value_of<const Offsets>> given(who, "offsets", image_offsets);
+    const dense_labels<lt::detail::integer_of<Labels>> dense(who, labels);
+    const host_values<lt::detail::integer_of<Offsets>> given(who, "offsets",
+                                                             lt::detail::integer_list(who, "offsets", image_offsets));
     offsets.assign(given.begin(), given.end());
     require<shape_error>(offsets.front() == 0 && offsets.back() == dense.size(), who, ": the offsets run from ",
                          offsets.front(), " to ", offsets.back(), ", not from 0 to the ", dense.size(), " labels");

@@ -39,7 +39,7 @@ class weighted_sampler : public basic_sampler<weighted_sampler<B>, B> {
 
  public:
   /// @throws lt::value_error if a weight is negative or not finite, or none is positive.
-  template <WeightRange Weights>
+  template <lt::detail::Sized Weights>
   explicit weighted_sampler(const Weights& weights, weighted_options options = {})
       : base("weighted_sampler", {options.seed, options.stream}),
         cells_(alias_cells(checked_weights(this->name(), weights))) {}

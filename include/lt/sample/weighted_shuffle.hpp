@@ -109,11 +109,12 @@ class weighted_shuffle_sampler : public basic_sampler<weighted_shuffle_sampler<B
 
  public:
   /// @throws lt::value_error if a weight is negative or not finite, or fewer than `draws`, or none, are positive.
-  template <WeightRange Weights>
+  template <lt::detail::Sized Weights>
   explicit weighted_shuffle_sampler(const Weights& weights, weighted_shuffle_options options = {})
       : base("weighted_shuffle_sampler", {options.seed, options.stream}),
         runners_(runners_of(checked_weights(this->name(), weights))),
-        row_bits_(64 - std::countl_zero(static_cast<std::uint64_t>(as_vector(weights).size - 1))),
+        row_bits_(64 - std::countl_zero(static_cast<std::uint64_t>(
+                           lt::detail::number_list(this->name(), "weights", weights).size - 1))),
         draws_(checked_draws(options.draws)) {}
 
   /// The number of draws in an epoch.

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "lt/core/buffer.hpp"
+#include "lt/core/gather.hpp"
 #include "lt/nn/softmax.hpp"
 #include "lt/train/labelled.hpp"
 
@@ -47,20 +48,25 @@ class linear_classifier {
   index_t classes() const { return values_.cols(); }
 
   /// A row of weights for each feature, then the biases; a column for each class.
-  matrix_view<R, B> parameters() { return values_.view(); }
-  matrix_view<const R, B> parameters() const { return values_.view(); }
-  matrix_view<const R, B> weights() const { return parameters().slice_rows(0, features()); }
-  vector_view<const R, B> bias() const { return {parameters()[features()], classes()}; }
+  matrix_view<R, B> parameters() & { return values_.view(); }
+  matrix_view<const R, B> parameters() const& { return values_.view(); }
+  matrix_view<const R, B> weights() const& { return parameters().slice_rows(0, features()); }
+  vector_view<const R, B> bias() const& { return {parameters()[features()], classes()}; }
+
+  /// A temporary classifier gives copies, because a view would outlive it.
+  matrix<R, B> parameters() const&& { return values_; }
+  matrix<R, B> weights() const&& { return {features(), classes(), to_host(weights())}; }
+  buffer<R, B> bias() const&& { return buffer<R, B>(to_host(bias())); }
 
   /// Writes the logits of each row. Allocates nothing and does not wait.
-  /// @throws lt::shape_error if the shapes do not fit.
+  /// @throws lt::shape_error if the shapes do not fit, or the rows of either matrix run backwards or overlap.
   void logits(matrix_view<const R, B> rows, matrix_view<R, B> out) const {
     gemm(rows, weights(), out, {.bias = bias().data});
   }
 
   /// The most likely class of each row of a matrix, or of flat storage that holds the rows one after another.
   /// @throws lt::shape_error if the rows have another number of features, and lt::value_error if one is not finite.
-  template <training::Holds<R, B> Features>
+  template <class Features>
   label_vector predict(const Features& input) const {
     const auto rows = rows_of(input);
     const index_t chunk = std::clamp<index_t>((index_t{1} << 22) / classes(), 1, 4096);
@@ -69,7 +75,7 @@ class linear_classifier {
   }
 
   /// The softmax of each row's logits: a row for each row of `input`, and a column for each class. Throws as `predict`.
-  template <training::Holds<R, B> Features>
+  template <class Features>
   matrix<R, B> probabilities(const Features& input) const {
     const auto rows = rows_of(input);
     matrix<R, B> scores(rows.rows, classes());
@@ -81,7 +87,7 @@ class linear_classifier {
  private:
   matrix_view<const R, B> rows_of(const auto& input) const {
     require<shape_error>(features() > 0 && classes() > 0, "predict: the classifier is empty");
-    const auto rows = training::as_rows(input, [&](auto flat) {
+    const auto rows = training::feature_rows<R, B>(input, [&](auto flat) {
       require<shape_error>(flat.size % features() == 0, "predict: ", flat.size, " values are not rows of ", features());
       return as_matrix(flat, flat.size / features(), features());
     });
@@ -92,9 +98,15 @@ class linear_classifier {
   /// Labels `chunk` rows at a time, with their logits in `space(count)`.
   label_vector decide(matrix_view<const R, B> rows, index_t chunk, auto space) const {
     auto labels = B::template zeros<label_t>(rows.rows);
+    matrix<R, B> in_order(rows.rows_ascend() ? 0 : std::min(chunk, rows.rows), rows.cols);
     for (index_t first = 0; first < rows.rows; first += chunk) {
       const matrix_view<R, B> scores = space(std::min(chunk, rows.rows - first));
-      logits(rows.slice_rows(first, scores.rows), scores);
+      matrix_view<const R, B> part = rows.slice_rows(first, scores.rows);
+      if (!part.rows_ascend()) {
+        copy(part, in_order.view().slice_rows(0, part.rows));
+        part = in_order.view().slice_rows(0, part.rows);
+      }
+      logits(part, scores);
       nn::argmax(scores, raw_pointer(labels) + first);
       B::for_each(scores.rows, kernel::withdraw_label<R, B>{scores, raw_pointer(labels) + first});
     }

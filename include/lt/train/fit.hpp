@@ -32,8 +32,8 @@ inline namespace LT_TARGET {
 /// draws.
 template <class Sampler = default_sampler, class Loss = default_loss>
 struct fit_parts {
-  Sampler sampler;
-  Loss loss;
+  Sampler sampler{};
+  Loss loss{};
 };
 
 namespace training {
@@ -107,16 +107,17 @@ host_parameters fit_with(const labelled<R, B>& data, const fit_options& options,
 /// regression with an L2 penalty, trained on square-root sampling with logit adjustment for the imbalance that remains.
 /// Features are standardised batch by batch, which the result has built in. A class without rows is never predicted.
 /// The same options give the same classifier.
-/// @throws lt::value_error for a feature that is not finite, an option outside its domain or a sampler that draws a row
-/// out of range, and lt::divergence_error if the loss is not finite.
+/// @throws lt::value_error for a single class, a feature that is not finite, an option outside its domain or a sampler
+/// that draws a row out of range, and lt::divergence_error if the loss is not finite.
 template <class R = float, Backend B = host, class Parts = fit_parts<>>
 linear_classifier<R, B> fit(const labelled<R, B>& data, const fit_options& options = {}, Parts parts = {}) {
+  training::require_two_classes("fit", data.counts());
   auto parameters = training::fit_with(data, options, parts.sampler, parts.loss);
   parameters.rule_out_empty(data.counts());
   return parameters.template classifier<R, B>();
 }
 
-/// Bare braces for features in double, and on CUDA.
+/// These let a caller write `lt::fit({features, labels})` with features in double, or on CUDA.
 template <std::same_as<host> B = host, class Parts = fit_parts<>>
 auto fit(const training::braced<double, B>& given, const fit_options& options = {}, Parts parts = {}) {
   return fit(*given.data, options, std::move(parts));

@@ -7,8 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "lt/core/buffer.hpp"
-#include "lt/sample/input.hpp"
+#include "lt/core/arguments.hpp"
 
 namespace lt {
 
@@ -21,13 +20,13 @@ inline namespace LT_TARGET {
 namespace training {
 
 /// Labels of any integer type and backend, on the host. A `classes` of 0 stands for any number.
-/// @throws lt::value_error if one is neither a class nor lt::ignored.
-template <IntegerRange Labels>
+/// @throws lt::value_error if one is neither a class nor lt::ignored, and lt::shape_error if they are not one list.
+template <class Labels>
 std::vector<label_t> checked_labels(const char* who, const Labels& labels, index_t classes) {
   require(classes >= 0 && classes <= most_classes, who, ": there are ", classes, " classes, not 0 to 2^24");
   const index_t limit = classes > 0 ? classes : most_classes;
   std::vector<label_t> narrow;
-  for (const auto label : to_host(labels)) {
+  for (const auto label : to_host(lt::detail::integer_list(who, "labels", labels))) {
     require(std::cmp_greater_equal(+label, ignored) && std::cmp_less(+label, limit), who, ": row ", narrow.size(),
             " has label ", +label, ", outside 0 to ", limit - 1);
     narrow.push_back(static_cast<label_t>(+label));
@@ -42,7 +41,7 @@ matrix_view<const value_of<const Tensor>, backend_of<const Tensor>> as_rows(cons
     return as_matrix(tensor);
   } else {
     if constexpr (MatrixLike<const Tensor>) {
-      if (tensor.shape().size() != 1) return as_matrix(tensor);
+      if (lt::detail::layout_of(tensor).shape.size() != 1) return as_matrix(tensor);
     }
     return reshape(as_vector(tensor));
   }
@@ -51,9 +50,31 @@ matrix_view<const value_of<const Tensor>, backend_of<const Tensor>> as_rows(cons
 template <class Tensor, class R, class B>
 concept Holds = std::same_as<value_of<const Tensor>, R> && std::same_as<backend_of<const Tensor>, B>;
 
+template <class Tensor>
+concept RealFeatures = std::floating_point<value_of<const Tensor>>;
+
+/// Features that suit no type or backend go to the default one, float on the host, which says what is wrong.
+template <class Tensor, class R, class B>
+concept MeantFor = Holds<Tensor, R, B> || (!RealFeatures<Tensor> && std::same_as<R, float> && std::same_as<B, host>);
+
+/// `as_rows` for features. After a compile error it gives an empty view, which keeps further errors away.
+template <class R, class B, class Tensor>
+matrix_view<const R, B> feature_rows(const Tensor& tensor, [[maybe_unused]] const auto& reshape) {
+  if constexpr (Holds<Tensor, R, B>) {
+    return as_rows(tensor, reshape);
+  } else {
+    lt::detail::assert_viewable<const Tensor>();
+    static_assert(RealFeatures<Tensor> || !lt::detail::Viewable<const Tensor>,
+                  "features must be float or double, in one matrix or one flat vector");
+    static_assert(!RealFeatures<Tensor>, "features must have the value type and the backend of the classifier");
+    return {};
+  }
+}
+
 }  // namespace training
 
-/// Rows of features with a class each. It views the features, which must outlive it, and keeps a copy of the labels.
+/// Rows of features with a class each. It keeps a copy of the labels. Features in a variable are viewed, and must
+/// outlive it; a temporary is moved in, and shared by its copies.
 template <class R = float, class B = host>
 class labelled {
   static_assert(Backend<B> && std::floating_point<R>, "features must be float or double, on an lt::Backend");
@@ -62,10 +83,13 @@ class labelled {
   /// `features` is a matrix, or flat storage such as a thrust::device_vector that holds the rows one after another.
   /// `labels` are integers from 0, on any backend; lt::ignored leaves a row out. There are as many classes as the
   /// largest label needs, unless `classes` asks for more.
-  /// @throws lt::shape_error if there is not one label a row, and lt::value_error for no data or a label out of range.
-  template <training::Holds<R, B> Features, IntegerRange Labels>
-  labelled(const Features& features, const Labels& labels, index_t classes = 0) {
+  /// @throws lt::shape_error if there is not one label a row, and lt::value_error for no data, a label out of range,
+  /// or labels that are -1 and +1.
+  template <class Features, class Labels>
+    requires training::MeantFor<std::remove_cvref_t<Features>, R, B>
+  labelled(Features&& features, const Labels& labels, index_t classes = 0) {
     const auto narrow = training::checked_labels("labelled", labels, classes);
+    lt::detail::refuse_signs("labelled", narrow);
     const auto rows = std::ssize(narrow);
     require(rows > 0 && std::ranges::max(narrow) >= 0, "labelled: there is no row with a label");
     counts_.resize(std::max<index_t>(classes, std::ranges::max(narrow) + 1));
@@ -73,7 +97,7 @@ class labelled {
       if (label != ignored) ++counts_[label];
     }
     labels_ = buffer<label_t, B>(narrow);
-    features_ = training::as_rows(features, [&](auto flat) {
+    features_ = training::feature_rows<R, B>(kept(std::forward<Features>(features)), [&](auto flat) {
       require<shape_error>(flat.size % rows == 0, "labelled: ", rows, " labels for ", flat.size, " feature values");
       return as_matrix(flat, rows, flat.size / rows);
     });
@@ -93,21 +117,42 @@ class labelled {
   index_t labelled_rows() const { return std::reduce(counts_.begin(), counts_.end()); }
 
  private:
+  template <class Features>
+  const std::remove_reference_t<Features>& kept(Features&& features) {
+    if constexpr (std::is_lvalue_reference_v<Features>) {
+      return features;
+    } else {
+      const auto owned = std::make_shared<std::remove_const_t<Features>>(std::forward<Features>(features));
+      owner_ = owned;
+      return *owned;
+    }
+  }
+
+  std::shared_ptr<const void> owner_;
   matrix_view<const R, B> features_;
   buffer<label_t, B> labels_;
   std::vector<index_t> counts_;
 };
 
-template <class Features, class Labels>
-labelled(const Features&, const Labels&, index_t = 0) -> labelled<value_of<const Features>, backend_of<const Features>>;
+template <class Features, class Labels, class Tensor = std::remove_cvref_t<Features>>
+  requires training::RealFeatures<Tensor>
+labelled(Features&&, const Labels&, index_t = 0) -> labelled<value_of<const Tensor>, backend_of<const Tensor>>;
 
 namespace training {
+
+/// @throws lt::value_error unless at least two classes have rows: a classifier would give every row the same label.
+void require_two_classes(const char* who, const auto& counts) {
+  const auto has_rows = [](auto count) { return count > 0; };
+  require(std::ranges::count_if(counts, has_rows) > 1, who, ": only class ",
+          std::ranges::find_if(counts, has_rows) - counts.begin(),
+          " has rows, and a classifier needs two; classes count from 0, and -1 means that a row is ignored");
+}
 
 /// Nothing can be deduced from `{features, labels}`, so a function that takes them bare has an overload for each type
 /// and backend. This stands in for lt::labelled there, because it can be tried without the backend's header.
 template <class R, class B>
 struct braced {
-  template <Holds<R, B> Features, IntegerRange Labels>
+  template <Holds<R, B> Features, class Labels>
   braced(const Features& features, const Labels& labels, index_t classes = 0)
       : data(std::make_shared<labelled<R, B>>(features, labels, classes)) {}
 

@@ -34,14 +34,14 @@ class confusion_matrix {
     tallies_.resize(classes);
   }
 
-  template <IntegerRange Truth, IntegerRange Predicted>
+  template <class Truth, class Predicted>
   confusion_matrix(const Truth& truth, const Predicted& predicted, index_t classes = 0) : confusion_matrix(classes) {
     add(truth, predicted);
   }
 
   /// Counts further rows. Waits for the backend.
   /// @throws lt::shape_error if the lengths differ, and lt::value_error for a label out of range, counting nothing.
-  template <IntegerRange Truth, IntegerRange Predicted>
+  template <class Truth, class Predicted>
   void add(const Truth& truth, const Predicted& predicted) {
     const auto actual = training::checked_labels("confusion_matrix, truth", truth, limit_);
     const auto guessed = training::checked_labels("confusion_matrix, predictions", predicted, limit_);
@@ -49,6 +49,7 @@ class confusion_matrix {
                          actual.size(), " true labels");
     for (std::size_t i = 0; i < actual.size(); ++i) {
       if (actual[i] != ignored) count(actual[i], guessed[i]);
+      ignores_rows_ |= actual[i] == ignored;
     }
   }
 
@@ -71,7 +72,8 @@ class confusion_matrix {
   double precision(index_t c) const { return ratio(of(c).hits, of(c).predicted); }
   double f1(index_t c) const { return ratio(2 * of(c).hits, of(c).actual + of(c).predicted); }
 
-  /// The share of rows that are right. Like the metrics below, it throws lt::value_error if there are no rows.
+  /// The share of rows that are right. Like the metrics below, it throws lt::value_error if there are no rows, or if
+  /// the truth was all -1 and +1 and `classes` was not given.
   double accuracy() const {
     require_rows();
     index_t hits = 0;
@@ -111,7 +113,12 @@ class confusion_matrix {
     return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
   }
 
-  void require_rows() const { require(rows_ > 0, "confusion_matrix: there is no row with a true label"); }
+  /// One batch may well hold only -1 and 1, so that is judged here, over all of them.
+  void require_rows() const {
+    require(rows_ > 0, "confusion_matrix: there is no row with a true label");
+    if (limit_ == 0 && ignores_rows_ && classes() > 1 && support(1) == rows_)
+      lt::detail::fail_on_signs("confusion_matrix");
+  }
 
   const tally& of(index_t c) const {
     require(c >= 0 && c < classes(), "confusion_matrix: there is no class ", c, " among ", classes());
@@ -147,20 +154,17 @@ class confusion_matrix {
 
   index_t limit_;
   index_t rows_ = 0;
+  bool ignores_rows_ = false;
   std::vector<tally> tallies_;
   std::unordered_map<index_t, index_t> mistakes_;
 };
 
 /// Shorthands for the members of lt::confusion_matrix.
-double accuracy(const IntegerRange auto& truth, const IntegerRange auto& predicted) {
-  return confusion_matrix(truth, predicted).accuracy();
-}
-double balanced_accuracy(const IntegerRange auto& truth, const IntegerRange auto& predicted) {
+double accuracy(const auto& truth, const auto& predicted) { return confusion_matrix(truth, predicted).accuracy(); }
+double balanced_accuracy(const auto& truth, const auto& predicted) {
   return confusion_matrix(truth, predicted).balanced_accuracy();
 }
-double macro_f1(const IntegerRange auto& truth, const IntegerRange auto& predicted) {
-  return confusion_matrix(truth, predicted).macro_f1();
-}
+double macro_f1(const auto& truth, const auto& predicted) { return confusion_matrix(truth, predicted).macro_f1(); }
 
 }  // namespace LT_TARGET
 }  // namespace lt

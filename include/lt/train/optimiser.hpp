@@ -38,8 +38,8 @@ LT_HD inline bool is_set(const std::int32_t* flag) { return flag != nullptr && *
 /// What changes from step to step, in backend memory, so that a step can be replayed without the host.
 template <class R>
 struct adam_clock {
-  double beta1_power, beta2_power;
-  R step_size, variance_scale, shrink;
+  double beta1_power = 1, beta2_power = 1;
+  R step_size = 0, variance_scale = 0, shrink = 0;
 };
 
 template <class R>
@@ -135,7 +135,7 @@ class adam : public basic_optimiser<B> {
         options_(options),
         means_(size),
         variances_(size),
-        clock_(std::vector<kernel::adam_clock<R>>{{.beta1_power = 1, .beta2_power = 1}}) {
+        clock_(std::vector<kernel::adam_clock<R>>(1)) {
     require(options.beta1 >= 0 && options.beta1 < 1 && options.beta2 >= 0 && options.beta2 < 1 && options.epsilon > 0,
             "adam: the betas must be in [0, 1), and epsilon above 0");
   }
@@ -166,7 +166,7 @@ class adam : public basic_optimiser<B> {
 
   /// With the moments restored, goes on as if it had made this many updates.
   void set_steps(index_t steps) {
-    kernel::adam_clock<R> clock{.beta1_power = 1, .beta2_power = 1};
+    kernel::adam_clock<R> clock;
     for (index_t i = 0; i < steps; ++i) {  // std::pow would round otherwise.
       clock.beta1_power *= options_.beta1;
       clock.beta2_power *= options_.beta2;

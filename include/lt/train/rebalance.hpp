@@ -9,7 +9,8 @@
 #include "lt/train/fit.hpp"
 
 /// Rebalancing after training (Kang et al., 2020; Menon et al., 2021). Each method returns a new classifier, and is
-/// deterministic. A class that is ruled out stays so, and one that the given data or counts lack becomes so.
+/// deterministic. A class that is ruled out stays so, and one that the given data or counts lack becomes so. Data
+/// or counts of a single class throw lt::value_error.
 namespace lt {
 
 struct scale_options {
@@ -50,6 +51,7 @@ host_parameters parameters_for(const char* who, const linear_classifier<R, B>& c
                        " classes, and the data ", data.features().cols, " and ", data.classes());
   auto parameters = host_parameters::of(classifier);
   auto counts = data.counts();
+  require_two_classes(who, counts);
   counts.resize(classifier.classes());
   parameters.rule_out_empty(counts);
   return parameters;
@@ -145,6 +147,7 @@ linear_classifier<R, B> rescaled(const linear_classifier<R, B>& classifier, cons
 /// @throws lt::value_error if a feature is not finite.
 template <class R = float, Backend B = host>
 linear_classifier<R, B> nearest_class_mean(const labelled<R, B>& data) {
+  training::require_two_classes("nearest_class_mean", data.counts());
   const training::standardiser<R, B> standard("nearest_class_mean", data);
   const index_t features = data.features().cols;
   double variance = 0;
@@ -177,6 +180,7 @@ linear_classifier<R, B> prior_adjusted(const linear_classifier<R, B>& classifier
   const std::vector<double> n = counts.values();
   require<shape_error>(std::ssize(n) == classifier.classes(), "prior_adjusted: ", n.size(), " counts for ",
                        classifier.classes(), " classes");
+  training::require_two_classes("prior_adjusted", n);
   const double total = std::accumulate(n.begin(), n.end(), 0.0);
   auto parameters = training::host_parameters::of(classifier);
   for (index_t c = 0; c < parameters.classes; ++c) {
