@@ -12,6 +12,10 @@
 #include "lt/backend/onednn.hpp"
 #endif
 
+#if defined(LT_TEST_AVX2) && !defined(LT_AVX2)
+#error "The flags of test_suite_avx2 did not select the AVX2 kernels."
+#endif
+
 namespace lt::test {
 
 #ifdef LT_TEST_CUDA
