@@ -36,13 +36,14 @@ auto distil(const Base& base, double alpha, const Term& term, Student& student, 
   const auto out = as_matrix(gradient);
   const auto in = input(student, out, "the student's logits");
   const auto formula = term.formula(in, input(teacher, out, "the teacher's logits"), alpha);
+  constexpr bool fused = requires { base.formula(in, in); };  // Inside the lambda, nvcc would compile both branches.
   const auto launch = [&](auto& meter, [[maybe_unused]] double weight, auto counted) {
     targets<T, B> to;
     if constexpr (!std::same_as<Targets, const no_targets>) to = read_targets(given, out, meter);
     counted(to);
     if constexpr (std::same_as<Base, no_loss>) {
       run(formula, to.labels, out, meter);
-    } else if constexpr (requires { base.formula(in, in); }) {
+    } else if constexpr (fused) {
       run(kernel::add_formulas(with_batch_weights(base.formula(in, to.soft), to, meter), formula), to.labels, out,
           meter);
     } else {
