@@ -87,7 +87,7 @@ bool compare_remedies(const std::filesystem::path& folder) {
   report("Loss: seesaw", with_loss(lt::seesaw{counts}));
 
   report("Afterwards: balanced draws (cRT)", lt::retrained(data, quick));
-  report("Afterwards: tau-normalisation", lt::tau_normalised(plain, data));
+  report("Afterwards: tau-normalisation", lt::tau_normalised(plain));
   report("Afterwards: learned scales (LWS)", lt::rescaled(plain, data));
   report("Afterwards: nearest class mean", lt::nearest_class_mean(data));
   report("Afterwards: minus log prior", lt::prior_adjusted(plain, counts));

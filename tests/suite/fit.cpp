@@ -109,7 +109,7 @@ BOOST_AUTO_TEST_CASE(a_saved_classifier_comes_back_bit_for_bit_or_not_at_all) {
   BOOST_TEST(to_host(load(text).parameters()) == values);
   BOOST_TEST(load(text).classes() == 2);
   for (std::size_t size = 0; size + 1 < text.size(); ++size) BOOST_CHECK_THROW(load(text.substr(0, size)), value_error);
-  BOOST_CHECK_THROW(load("lt-linear-classifier 2 1 1 0 0 end"), value_error);
+  BOOST_CHECK_THROW(load("lt-linear-classifier 3 1 1 0 0 end"), value_error);
   BOOST_CHECK_THROW(load("lt-linear-classifier 1 1 1 0 nan end"), value_error);
   BOOST_CHECK_THROW(load("lt-linear-classifier 1 2000000000 2000000000 0 end"), value_error);
   stream.setstate(std::ios::badbit);
@@ -127,6 +127,18 @@ BOOST_AUTO_TEST_CASE(tau_normalisation_and_prior_adjustment_follow_their_formula
   BOOST_TEST(values(adjusted)[8] == ruled_out);
   BOOST_CHECK_THROW(prior_adjusted(model, {6, 2}), shape_error);
   BOOST_CHECK_THROW(tau_normalised(model, -1), value_error);
+}
+
+BOOST_FIXTURE_TEST_CASE(tau_normalisation_remembers_the_units_of_a_fit_even_once_saved, long_tail) {
+  const auto expected = to_host(tau_normalised(plain(), train.data()).probabilities(test.features));
+  change_units();
+  std::stringstream stream;
+  save(plain(), stream);
+  for (const classifier& each : {plain(), load_classifier<float, backend>(stream)}) {
+    BOOST_TEST(all_close(to_host(tau_normalised(each).probabilities(test.features)), expected, 1e-2));
+  }
+  BOOST_TEST(prior_adjusted(fitted(), train.data().counts()).units().means == plain().units().means);
+  BOOST_CHECK_THROW(classifier(2, 1, {0, 0, 0}, {{0}, {1}}), shape_error);
 }
 
 BOOST_FIXTURE_TEST_CASE(nearest_class_mean_picks_the_nearest_mean, long_tail) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "lt/core/buffer.hpp"
@@ -12,6 +13,11 @@ namespace lt {
 
 /// The bias of a class that is never to be predicted. It is finite, so that any file format can hold it.
 inline constexpr float ruled_out = -1e30F;
+
+/// The mean and deviation of each feature in training. Empty, the features count as they are.
+struct feature_units {
+  std::vector<double> means{}, deviations{};
+};
 
 inline namespace LT_TARGET {
 namespace kernel {
@@ -40,12 +46,19 @@ class linear_classifier {
   linear_classifier(index_t features, index_t classes) : values_(features + 1, classes) {}
 
   /// From the values that `to_host(classifier.parameters())` gave, on this backend or another.
-  /// @throws lt::shape_error if there are not `(features + 1) * classes` of them.
-  linear_classifier(index_t features, index_t classes, const std::vector<R>& parameters)
-      : values_(features + 1, classes, parameters) {}
+  /// @throws lt::shape_error if there are not `(features + 1) * classes` of them, or `units` are of other features.
+  linear_classifier(index_t features, index_t classes, const std::vector<R>& parameters, feature_units units = {})
+      : values_(features + 1, classes, parameters), units_(std::move(units)) {
+    const index_t given = std::ssize(units_.means);
+    require<shape_error>((given == 0 || given == features) && std::ssize(units_.deviations) == given,
+                         "linear_classifier: the units do not fit ", features, " features");
+  }
 
   index_t features() const { return std::max<index_t>(values_.rows() - 1, 0); }
   index_t classes() const { return values_.cols(); }
+
+  /// What lt::fit standardised the features by. The parameters have it built in; lt::tau_normalised takes it out again.
+  const feature_units& units() const { return units_; }
 
   /// A row of weights for each feature, then the biases; a column for each class.
   matrix_view<R, B> parameters() & { return values_.view(); }
@@ -117,6 +130,7 @@ class linear_classifier {
   }
 
   matrix<R, B> values_;
+  feature_units units_;
 };
 
 namespace training {
@@ -126,16 +140,17 @@ struct host_parameters {
   index_t features;
   index_t classes;
   std::vector<double> values = std::vector<double>((features + 1) * classes);
+  feature_units units{};
 
   template <class R, class B>
   static host_parameters of(const linear_classifier<R, B>& classifier) {
     const auto given = to_host(classifier.parameters());
-    return {classifier.features(), classifier.classes(), {given.begin(), given.end()}};
+    return {classifier.features(), classifier.classes(), {given.begin(), given.end()}, classifier.units()};
   }
 
   template <class R, class B>
   linear_classifier<R, B> classifier() const {
-    return {features, classes, std::vector<R>(values.begin(), values.end())};
+    return {features, classes, std::vector<R>(values.begin(), values.end()), units};
   }
 
   double& weight(index_t feature, index_t c) { return values[feature * classes + c]; }

@@ -78,7 +78,7 @@ host_parameters without_gaps(const labelled<R, B>& data, const auto& train) {
     if (label != ignored) label = static_cast<label_t>(std::ranges::lower_bound(present, label) - present.begin());
   }
   host_parameters dense = train(labelled<R, B>(data.features(), labels));
-  host_parameters spread{dense.features, data.classes()};
+  host_parameters spread{.features = dense.features, .classes = data.classes(), .units = dense.units};
   for (index_t f = 0; f <= dense.features; ++f) {
     for (index_t c = 0; c < dense.classes; ++c) spread.weight(f, present[c]) = dense.weight(f, c);
   }

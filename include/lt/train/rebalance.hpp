@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "lt/sample/balanced.hpp"
@@ -57,17 +58,20 @@ host_parameters parameters_for(const char* who, const linear_classifier<R, B>& c
   return parameters;
 }
 
-/// Tau-normalisation for the features (x - mean(f)) / deviation(f).
+/// Tau-normalisation for the features in `parameters.units`.
 template <class R, class B>
-linear_classifier<R, B> normalise(host_parameters parameters, double tau, auto mean, auto deviation) {
+linear_classifier<R, B> normalise(host_parameters parameters, double tau) {
   losses::require_non_negative(tau, "tau_normalised: tau");
+  auto [means, deviations] = parameters.units;
+  means.resize(parameters.features, 0);
+  deviations.resize(parameters.features, 1);
   for (index_t c = 0; c < parameters.classes; ++c) {
     if (parameters.is_ruled_out(c)) continue;
     double square = 0;
     parameters.bias(c) = 0;
     for (index_t f = 0; f < parameters.features; ++f) {
-      square += std::pow(parameters.weight(f, c) * deviation(f), 2);
-      parameters.bias(c) -= parameters.weight(f, c) * mean(f);
+      square += std::pow(parameters.weight(f, c) * deviations[f], 2);
+      parameters.bias(c) -= parameters.weight(f, c) * means[f];
     }
     if (square > 0) parameters.scale(c, std::pow(square, -tau / 2));
   }
@@ -84,24 +88,22 @@ linear_classifier<R, B> retrained(const labelled<R, B>& data, const fit_options&
   return fit(data, options, parts{class_balanced_sampler<B>(data.labels(), {.seed = options.seed})});
 }
 
-/// Tau-normalisation as published: each class's weights become w_c / |w_c|^tau, and its bias is dropped. That suits
-/// features of one unit whose origin means something, such as a network's last layer.
+/// Tau-normalisation: each class's weights become w_c / |w_c|^tau, and its bias is dropped. For a classifier from
+/// lt::fit, those are the weights and the bias that it learned, for the standardised features.
 /// @throws lt::value_error if tau is negative or not finite.
 template <class R, Backend B>
 linear_classifier<R, B> tau_normalised(const linear_classifier<R, B>& classifier, double tau = 1) {
-  return training::normalise<R, B>(
-      training::host_parameters::of(classifier), tau, [](index_t) { return 0.0; }, [](index_t) { return 1.0; });
+  return training::normalise<R, B>(training::host_parameters::of(classifier), tau);
 }
 
-/// The same for features of any scale and offset: norms and biases are those for `data` standardised as in lt::fit.
+/// The same for any classifier, with the features standardised over `data` as lt::fit does it.
 /// @throws lt::shape_error if the data does not fit the classifier, and lt::value_error if it is not finite.
 template <class R, Backend B>
 linear_classifier<R, B> tau_normalised(const linear_classifier<R, B>& classifier, const labelled<R, B>& data,
                                        double tau = 1) {
-  const training::standardiser<R, B> standard("tau_normalised", data);
-  return training::normalise<R, B>(
-      training::parameters_for("tau_normalised", classifier, data), tau, [&](index_t f) { return standard.mean(f); },
-      [&](index_t f) { return standard.deviation(f); });
+  auto parameters = training::parameters_for("tau_normalised", classifier, data);
+  parameters.units = training::standardiser<R, B>("tau_normalised", data).units();
+  return training::normalise<R, B>(std::move(parameters), tau);
 }
 
 /// Learnable weight scaling (LWS): each class's logit times one positive factor, fitted to class-balanced draws.

@@ -89,6 +89,12 @@ class standardiser {
   double mean(index_t feature) const { return mean_[feature]; }
   double deviation(index_t feature) const { return factor_[feature] > 0 ? 1 / double{factor_[feature]} : 0; }
 
+  feature_units units() const {
+    feature_units all{{mean_.begin(), mean_.end()}};
+    for (index_t f = 0; f < std::ssize(mean_); ++f) all.deviations.push_back(deviation(f));
+    return all;
+  }
+
   /// The number of features that are not constant, or 1 if all are.
   double varying() const { return std::max<double>(1, std::ssize(factor_) - std::ranges::count(factor_, R(0))); }
 
@@ -99,6 +105,7 @@ class standardiser {
 
   /// Turns parameters for standardised features into those for the features as they are.
   void fold_into(host_parameters& parameters) const {
+    parameters.units = units();
     for (index_t f = 0; f < parameters.features; ++f) {
       for (index_t c = 0; c < parameters.classes; ++c) {
         // The bias must cancel the weight as it will be stored.
