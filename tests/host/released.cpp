@@ -1,6 +1,7 @@
 #include <boost/test/unit_test.hpp>
 #include <fstream>
 #include <sstream>
+#include <string>
 #include <vector>
 
 #include "lt/backend/host.hpp"
@@ -9,15 +10,17 @@
 
 namespace lt::test::released_suite {
 
+const std::string folder = LT_RELEASED_FOLDER;
+
 BOOST_AUTO_TEST_SUITE(released)
 
 BOOST_AUTO_TEST_CASE(a_classifier_saved_by_0_1_0_gives_its_old_results) {
   std::stringstream saved;
-  saved << std::ifstream(LT_RELEASED_FOLDER "/classifier.txt").rdbuf();
+  saved << std::ifstream(folder + "/classifier.txt").rdbuf();
   const auto classifier = load_classifier(saved);
   BOOST_TEST_REQUIRE((classifier.features() == 3 && classifier.classes() == 4));
 
-  std::ifstream results(LT_RELEASED_FOLDER "/classifier-results.txt");
+  std::ifstream results(folder + "/classifier-results.txt");
   std::vector<float> x(3);
   std::vector<float> p(4);
   int rows = 0;

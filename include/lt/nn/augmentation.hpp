@@ -10,7 +10,7 @@ struct augmentation {
   double light = 0;  ///< Brightness changes by up to this share, and black moves by a quarter of it.
   double skew = 0;   ///< Each axis tilts by up to this slope.
   double erase = 0;  ///< Half of the crops lose a rectangle with sides of up to this share.
-  random_key key;
+  random_key key{};
   index_t first = 0;  ///< The place of the first crop in its batch, which with the key decides its changes.
 };
 

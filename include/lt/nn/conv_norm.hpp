@@ -67,7 +67,7 @@ class conv_norm {
   struct input {
     const T* values = nullptr;
     conv_norm* source = nullptr;  ///< The unit that made them, if this one's backward pass completes their gradient.
-    channel_activation<real> activation;
+    channel_activation<real> activation{};
   };
 
   struct names {

@@ -97,7 +97,7 @@ class labelled {
       if (label != ignored) ++counts_[label];
     }
     labels_ = buffer<label_t, B>(narrow);
-    features_ = training::feature_rows<R, B>(kept(std::forward<Features>(features)), [&](auto flat) {
+    features_ = training::feature_rows<R, B>(*kept(std::forward<Features>(features)), [&](auto flat) {
       require<shape_error>(flat.size % rows == 0, "labelled: ", rows, " labels for ", flat.size, " feature values");
       return as_matrix(flat, rows, flat.size / rows);
     });
@@ -118,13 +118,13 @@ class labelled {
 
  private:
   template <class Features>
-  const std::remove_reference_t<Features>& kept(Features&& features) {
+  const std::remove_reference_t<Features>* kept(Features&& features) {
     if constexpr (std::is_lvalue_reference_v<Features>) {
-      return features;
+      return std::addressof(features);
     } else {
       const auto owned = std::make_shared<std::remove_const_t<Features>>(std::forward<Features>(features));
       owner_ = owned;
-      return *owned;
+      return owned.get();
     }
   }
 
