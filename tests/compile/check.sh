@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")"
 compile=("$@" -std=c++20 -fsyntax-only -fdiagnostics-color=never)
 
-"${compile[@]}" -Wall -Wextra -Wpedantic -Werror options.cpp ../../examples/{quickstart,losses,samplers}.cpp
+"${compile[@]}" -Wall -Wextra -Wpedantic -Werror options.cpp ../../examples/{quickstart,losses,samplers,training}.cpp
 
 expected=$(sed -n 's|.*// error: ||p' mistakes.cpp)
 [[ $("$1" --version) != *clang* ]] || compile+=(-ferror-limit=0)

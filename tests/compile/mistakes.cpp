@@ -49,4 +49,5 @@ void features(const xt::xtensor<float, 2>& x, const std::vector<int>& y, const l
   lt::as_matrix(xt::eval(x / 255.0F));              // error: would outlive this temporary
   lt::as_matrix(std::vector<float>(6), 2, 3);       // error: would outlive this temporary
   lt::as_vector(lt::buffer<float>(6));              // error: would outlive this temporary
+  const lt::head_trainer<float, lt::host> head({x, y}, {1, 2}, 1, {});  // error: deleted
 }

@@ -14,6 +14,7 @@ void name_one_option(const xt::xtensor<R, 2>& x, const std::vector<int>& y) {
   train(lt::seesaw{.counts = counts});
   train(lt::deferred_reweighting{.loss = lt::ldam{.counts = counts}});
   lt::fit(data, {}, lt::fit_parts{.sampler = lt::power_sampler(y, {.q = 0})});
+  lt::acbs(data, data, y, {.rounds = 1}, lt::acbs_parts{.predicate_loss = lt::focal{}});
   lt::rescaled(model, data, {.steps = 1});
   lt::confusion_matrix(y, y).by_frequency(counts, {.many_above = 50});
 

@@ -18,8 +18,8 @@ bool is_stream(const fs::path& path);
 
 /// What a command reads.
 struct input_files {
-  std::vector<fs::path> files = {};
-  std::vector<const data_split*> splits = {};  ///< Each stands for all files of its data set, and for its own images.
+  std::vector<fs::path> files{};
+  std::vector<const data_split*> splits{};  ///< Each stands for all files of its data set, and for its own images.
 
   /// All splits of `data`, which must outlive the result, and `files`.
   static input_files of(const dataset& data, std::vector<fs::path> files = {});

@@ -45,8 +45,8 @@ struct run_evidence {
   };
   kind images = kind::training;
   const data_split* split = nullptr;
-  scene_positions positions = {};
-  std::optional<model> shorter = {};  ///< The run that chose the balance.
+  scene_positions positions{};
+  std::optional<model> shorter{};  ///< The run that chose the balance.
 };
 
 /// PredCls at K = 50 under the graph constraint, at `steps` + 1 even balances from 0 to 1. The scenes' vocabulary has

@@ -25,7 +25,7 @@ class provenance {
  private:
   struct candidate {
     const data_split* split;
-    std::unordered_map<std::string_view, const scene*> images = {};  ///< Filled when first needed.
+    std::unordered_map<std::string_view, const scene*> images{};  ///< Filled when first needed.
     lt::index_t predictions = 0;
   };
 

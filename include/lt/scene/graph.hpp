@@ -21,7 +21,7 @@ inline constexpr label_t unlabelled = ignored;
 
 struct entity {
   label_t label = unlabelled;
-  box bounds;
+  box bounds{};
   double score = 1;
 };
 
@@ -42,9 +42,9 @@ struct predicate_share {
 
 /// One image's annotations, detections or predictions. Labels and predicates are positions in a vocabulary.
 struct graph {
-  std::vector<entity> entities;
-  std::vector<relation> relations;
-  std::vector<predicate_share> shares;  ///< In the order of their relations. A certain relation has none.
+  std::vector<entity> entities{};
+  std::vector<relation> relations{};
+  std::vector<predicate_share> shares{};  ///< In the order of their relations. A certain relation has none.
 };
 
 }  // namespace lt::scene

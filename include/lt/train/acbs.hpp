@@ -35,7 +35,7 @@ struct acbs_options {
   lt::divergence divergence = lt::divergence::forward;  ///< Forward is KL(teacher || student).
   double learning_rate = 1e-3;
   index_t halve_every = 5;  ///< Rounds between halvings of the learning rate; 0 for none.
-  std::function<void(const acbs_round&)> on_round = {};
+  std::function<void(const acbs_round&)> on_round{};
   /// A batch whose rows times its classes would exceed this is cut to fit, though not below 512 rows. It then samples
   /// the classes, which take turns, so that a step's cost is linear in their number and not quadratic.
   index_t max_logits = 800'000;
@@ -47,10 +47,10 @@ inline namespace LT_TARGET {
 template <class PredicateSampler = default_sampler, class EntitySampler = default_sampler,
           class PredicateLoss = cross_entropy, class EntityLoss = cross_entropy>
 struct acbs_parts {
-  PredicateSampler predicate_sampler;  ///< Draws rows of the relations.
-  EntitySampler entity_sampler;        ///< Draws rows of the entities.
-  PredicateLoss predicate_loss;
-  EntityLoss entity_loss;  ///< For both the teacher and the student.
+  PredicateSampler predicate_sampler{};  ///< Draws rows of the relations.
+  EntitySampler entity_sampler{};        ///< Draws rows of the entities.
+  PredicateLoss predicate_loss{};
+  EntityLoss entity_loss{};  ///< For both the teacher and the student.
 };
 
 template <class R, Backend B>

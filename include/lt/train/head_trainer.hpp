@@ -49,6 +49,7 @@ class head_trainer {
         features_(batch, classifier_.features()),
         logits_(batch, classifier_.classes()),
         labels_(batch) {}
+  head_trainer(const labelled<R, B>&&, linear_classifier<R, B>, index_t, adam_options) = delete;
 
   /// `prepare(features, labels)` may edit the batch's copy of the features first. The rows are not checked.
   template <class Prepare = std::nullptr_t>
