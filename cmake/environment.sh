@@ -23,21 +23,21 @@ installer() {
 
 # The copy of the package list is written last, so an interrupted installation starts again.
 use_environment() {
+  export CXX
+  CXX=$environment/bin/$(uname -m)-conda-linux-gnu-g++
   if ! cmp -s "$root/environment.yml" "$environment/environment.yml"; then
     local conda
     conda=$(installer)
     echo "Creating the build environment in $environment" >&2
     rm -rf "$environment" "$root/build"
     "$conda" env create --yes --quiet --prefix "$environment" --file "$root/environment.yml" >&2
-    if ! command -v nvcc >/dev/null && nvidia-smi -L >/dev/null 2>&1; then
+    if nvidia-smi -L >/dev/null 2>&1 && ! "$root/cmake/try_nvcc.sh" nvcc "$CXX" >/dev/null; then
       "$conda" install --yes --quiet --prefix "$environment" --override-channels --channel conda-forge \
         cuda-version=13.0 cuda-nvcc libcublas-dev >&2
     fi
     cp "$root/environment.yml" "$environment/environment.yml"
   fi
   export PATH=$environment/bin:$PATH
-  CXX=$environment/bin/$(uname -m)-conda-linux-gnu-g++
-  export CXX
 }
 
 use_peers() {

@@ -11,13 +11,24 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
-set(lt_with_cuda OFF)
-if(LT_CUDA AND TARGET lt::cuda)
-  set(CMAKE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "GPUs to build for")
-  set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER} CACHE FILEPATH "The compiler behind nvcc")
-  enable_language(CUDA)
-  set(lt_with_cuda ON)
+# CMake ends the build tree's RPATH with an empty entry if it will rewrite it at installation, and the loader reads that
+# as the working directory. So what is installed has its final RPATH from the start.
+function(lt_install target)
+  set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+  foreach(prefix IN LISTS CMAKE_PREFIX_PATH)  # CMake would leave out libraries that lie within the checkout.
+    cmake_path(IS_PREFIX PROJECT_SOURCE_DIR "${prefix}" NORMALIZE in_checkout)
+    if(in_checkout)
+      set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH ${prefix}/lib)
+    endif()
+  endforeach()
+  install(TARGETS ${target} ${ARGN})
+  add_dependencies(lt_installed ${target})
+endfunction()
+if(LT_INSTALL)
+  add_custom_target(lt_installed)  # All that must be built before installing.
 endif()
+
+include(${CMAKE_CURRENT_LIST_DIR}/cuda.cmake)
 
 add_library(lt_program INTERFACE)
 target_link_libraries(lt_program INTERFACE lt::lt $<$<BOOL:${LT_NATIVE}>:lt::native>)

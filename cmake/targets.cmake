@@ -39,7 +39,7 @@ if(MPI_FOUND)
 endif()
 
 find_package(CUDAToolkit 12 QUIET GLOBAL)
-if(CUDAToolkit_FOUND)
+if(CUDAToolkit_FOUND AND TARGET CUDA::cublasLt)
   lt_interface(cuda lt::lt CUDA::cublasLt)
   if(CMAKE_VERSION VERSION_LESS 3.25.2)  # These do not know nvcc's flag for C++20.
     target_compile_options(lt::cuda INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
