@@ -119,6 +119,20 @@ BOOST_AUTO_TEST_CASE(bad_input_exits_two_with_its_message) {
   BOOST_TEST(contains(result.err, "too small for 3 ranks"));
 }
 
+BOOST_AUTO_TEST_CASE(a_launcher_whose_processes_mpi_cannot_connect_is_refused) {
+  const std::string command = train + "--epochs 1 --batch 16";
+  const std::string slurm = "SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=1";
+  for (const std::string& launcher : {std::string("PMI_SIZE=2 PMI_RANK=0"), "PMI_SIZE=2 PMI_RANK=1 " + slurm, slurm}) {
+    const outcome result = run_dt2(command, "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self " + launcher);
+    BOOST_TEST(result.status == 2);
+    BOOST_TEST(contains(result.err, "as " + launcher.substr(0, launcher.find('=')) + " says, but Open MPI"));
+    BOOST_TEST(!fs::exists(folder / "run"));
+  }
+  // A step of one task is no job of several, and mpirun's own count holds within a step.
+  BOOST_TEST(contains(run_dt2(command, "SLURM_STEP_NUM_TASKS=1 SLURM_NTASKS=4").err, "1 process of"));
+  BOOST_TEST(contains(run_dt2(command + " --overwrite", "SLURM_STEP_NUM_TASKS=1 " + mpirun(2)).err, "2 processes of"));
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace lt::test::parallel_suite

@@ -21,7 +21,35 @@
 namespace dt2 {
 namespace {
 
+/// The variable in which a launcher gives the number of processes, or null: Open MPI's; that of MPICH, Intel MPI and
+/// srun --mpi=pmi2; and that of any srun, which comes last because mpirun may itself have been started by one.
+const char* size_variable() {
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (std::getenv(name) != nullptr) return name;
+  }
+  return nullptr;
+}
+
 #ifdef DT2_WITH_MPI
+
+/// MPI that does not speak its launcher's protocol makes each process a job of its own, and all would write one folder.
+void start_mpi() {
+  int provided = 0;
+  int size = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  const char* const variable = size_variable();
+  if (size > 1 || variable == nullptr) return;
+  std::string library(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
+  int length = 0;
+  MPI_Get_library_version(library.data(), &length);
+  library.resize(std::min<std::size_t>(library.find_first_of(",\n"), length));
+  MPI_Finalize();
+  lt::fail<input_error>("the launcher started several processes, as ", variable, " says, but ", library,
+                        ", which dt2 was built with, cannot connect them, so each would work alone; use that MPI's own "
+                        "mpirun, or srun with an --mpi that it supports (pmix for Open MPI), or unset ",
+                        variable, " to run one process");
+}
 
 class mpi_group final : public process_group {
  public:
@@ -100,12 +128,9 @@ void follow_leader(const std::function<void(const process_group&)>& job, const p
 
 }  // namespace
 
-/// Open MPI and MPICH give the number of processes; Slurm's PMIx gives only a rank.
 bool has_other_processes() {
-  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
-    if (const char* size = std::getenv(name)) return std::string_view(size) != "1";
-  }
-  return std::getenv("PMIX_RANK") != nullptr;
+  if (const char* variable = size_variable()) return std::string_view(std::getenv(variable)) != "1";
+  return std::getenv("PMIX_RANK") != nullptr;  // PMIx itself gives only a rank.
 }
 
 void run_together(const std::function<void(const process_group&)>& job) {
@@ -114,15 +139,14 @@ void run_together(const std::function<void(const process_group&)>& job) {
     return;
   }
 #ifdef DT2_WITH_MPI
-  int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  start_mpi();
   {
     const mpi_group group;
     group.leads() ? job(group) : follow_leader(job, group);
   }
   MPI_Finalize();  // Never after a failure: it would wait for the others.
 #else
-  lt::fail<input_error>("this dt2 was built without MPI; start it without mpirun");
+  lt::fail<input_error>("this dt2 was built without MPI; start it without mpirun or srun");
 #endif
 }
 
