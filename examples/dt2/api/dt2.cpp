@@ -3,6 +3,7 @@
 #include <cmath>
 #include <mutex>
 
+#include "dt2/engine/choice.hpp"
 #include "dt2/io/limits.hpp"
 #include "dt2/model/model.hpp"
 #include "dt2/model/prediction.hpp"
@@ -60,6 +61,8 @@ struct dt2_model::state {
   dt2::vocabulary names;
   scene::network_config config;
   std::unique_ptr<dt2::inference> network;
+  std::string device;
+  std::string gpu_problem;
   std::mutex busy;
 };
 
@@ -69,11 +72,12 @@ dt2_model::dt2_model(const std::filesystem::path& run, const dt2_options& option
   const auto file = dt2::model_path(run);
   const dt2::model trained = dt2::load_model(file);
   if (trained.feature_width > 0) dt2::reject(file.string(), "the model takes frozen features, not pixels");
-  const auto device = dt2::make_engine({options.cpu_only ? dt2::device::cpu : dt2::device::automatic,
-                                        options.fp32 ? dt2::precision::fp32 : dt2::precision::automatic},
-                                       trained.config());
+  const dt2::engine_options wanted{options.cpu_only ? dt2::device::cpu : dt2::device::automatic,
+                                   options.fp32 ? dt2::precision::fp32 : dt2::precision::automatic};
+  const auto [device, gpu_problem] = dt2::choose_engine(wanted, trained.config(), dt2::purpose::prediction);
   state_ = std::make_unique<state>(trained.names, trained.config(),
-                                   dt2::load_network(*device, trained, file, options.balance, options.crops));
+                                   dt2::load_network(*device, trained, file, options.balance, options.crops),
+                                   device->name(), gpu_problem);
 }
 
 dt2_model::dt2_model(dt2_model&&) noexcept = default;
@@ -83,6 +87,8 @@ dt2_model::~dt2_model() = default;
 const std::vector<std::string>& dt2_model::classes() const { return state_->names.entities.names(); }
 const std::vector<std::string>& dt2_model::predicates() const { return state_->names.predicates.names(); }
 bool dt2_model::needs_pixels() const { return state_->config.has_encoder(); }
+const std::string& dt2_model::device() const { return state_->device; }
+const std::string& dt2_model::gpu_problem() const { return state_->gpu_problem; }
 
 label_t dt2_model::label(std::string_view name) const {
   const label_t found = state_->names.entities.find(name);

@@ -15,9 +15,9 @@
 namespace lt {
 
 /// The backend for NVIDIA GPUs of compute capability 8.0 and later: Thrust storage, our own kernels and cuBLASLt.
-/// lt::serial documents the members. Work goes to one stream, on the device that is current at first use; call it from
-/// one host thread at a time. Any member throws lt::device_error if the device fails, and lt::device_memory_error if
-/// its memory is full.
+/// lt::serial documents the members. Any host thread may call them. The work of all goes to one stream, on the device
+/// that is current at first use, and a call makes that device its thread's current one. Any member throws
+/// lt::device_error if the device fails, and lt::device_memory_error if its memory is full.
 struct cuda {
   template <class T>
   using vector = gpu::vector<T>;
@@ -31,10 +31,11 @@ struct cuda {
 
   static constexpr index_t concurrency = 1024;
 
-  /// Whether there is a driver and a GPU that this backend can use. Never throws.
+  /// Whether there is a driver and a GPU that this backend can use. If not, any use throws the reason.
   static bool available() { return gpu::available(); }
 
   /// The stream, for kernels of your own. It is ordered with the legacy default stream, and so with Thrust.
+  /// Within a step of `replay` or `overlap` it is another one, so ask for it at each launch.
   static cudaStream_t stream() { return gpu::stream(); }
 
   template <class T>

@@ -21,8 +21,10 @@ class nccl_reducer final : public nn::reducer {
     return id;
   }
 
-  /// Every rank calls it, after cudaSetDevice.
+  /// Every rank calls it, after cudaSetDevice. NCCL refuses ranks that share a GPU.
   nccl_reducer(const ncclUniqueId& id, int rank, int ranks) : rank_(rank), ranks_(ranks) {
+    gpu::enter();
+    event_ = gpu::make_event();
     int lowest = 0;
     int highest = 0;
     gpu::check(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "asking for stream priorities");
@@ -75,7 +77,7 @@ class nccl_reducer final : public nn::reducer {
 
   int rank_, ranks_;
   cudaStream_t stream_ = nullptr;
-  gpu::event event_ = gpu::make_event();
+  gpu::event event_;
   ncclComm_t communicator_ = nullptr;
 };
 

@@ -4,8 +4,10 @@
 #include <cblas.h>
 #include <cublasLt.h>
 
+#include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <vector>
 
 #include "cuda/emulator/emulator.hpp"
 
@@ -61,6 +63,18 @@ bool fits(const operation& op, const layout& a, const layout& b, const layout& c
   return op.compute == (op.scale == CUDA_R_32F ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F) &&
          (ta ? a.cols : a.rows) == c.rows && (tb ? b.rows : b.cols) == c.cols &&
          (ta ? a.rows : a.cols) == (tb ? b.cols : b.rows);
+}
+
+template <class R>
+std::vector<R> in_tf32(const R* values, const layout& m) {
+  constexpr int digits = 11;
+  std::vector<R> rounded(values, values + (m.cols - 1) * m.leading + m.rows);
+  for (R& value : rounded) {
+    int exponent = 0;
+    const R mantissa = std::frexp(value, &exponent);
+    value = std::ldexp(std::round(std::ldexp(mantissa, digits)), exponent - digits);
+  }
+  return rounded;
 }
 
 bool is_aligned(const void* pointer, std::uint32_t bytes) {
@@ -128,6 +142,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t description
                               const void* beta, const void* c, cublasLtMatrixLayout_t c_layout, void* d,
                               cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t* algorithm, void* workspace,
                               std::size_t workspace_bytes, cudaStream_t stream) {
+  const runtime_call call;
   const auto op = get<operation>(description);
   const auto la = get<layout>(a_layout);
   const auto lb = get<layout>(b_layout);
@@ -140,19 +155,17 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t description
     return CUBLAS_STATUS_INVALID_VALUE;
   }
   const auto multiply = [&]<class R>(auto gemm, R) {
-    submit(stream, [=, scale = *static_cast<const R*>(alpha), keep = *static_cast<const R*>(beta)] {
+    return submit(stream, [=, scale = *static_cast<const R*>(alpha), keep = *static_cast<const R*>(beta)] {
       const auto how = [](std::int32_t transpose) { return transpose == CUBLAS_OP_T ? CblasTrans : CblasNoTrans; };
+      const std::vector<R> shortened = machine.tf32 ? in_tf32(static_cast<const R*>(a), la) : std::vector<R>();
       gemm(CblasColMajor, how(op.transpose_a), how(op.transpose_b), lc.rows, lc.cols,
-           op.transpose_a == CUBLAS_OP_T ? la.rows : la.cols, scale, static_cast<const R*>(a), la.leading,
-           static_cast<const R*>(b), lb.leading, keep, static_cast<R*>(d), lc.leading);
+           op.transpose_a == CUBLAS_OP_T ? la.rows : la.cols, scale,
+           machine.tf32 ? shortened.data() : static_cast<const R*>(a), la.leading, static_cast<const R*>(b), lb.leading,
+           keep, static_cast<R*>(d), lc.leading);
     });
   };
-  if (op.scale == CUDA_R_32F) {
-    multiply(cblas_sgemm, float{});
-  } else {
-    multiply(cblas_dgemm, double{});
-  }
-  return CUBLAS_STATUS_SUCCESS;
+  const cudaError_t status = op.scale == CUDA_R_32F ? multiply(cblas_sgemm, float{}) : multiply(cblas_dgemm, double{});
+  return status == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
 }
 
 }  // extern "C"

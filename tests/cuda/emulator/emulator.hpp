@@ -18,6 +18,8 @@ struct fault : std::logic_error {
   using std::logic_error::logic_error;
 };
 
+inline constexpr std::size_t capacity = std::size_t{16} << 30;
+
 struct settings {
   bool reverse;                ///< Blocks and threads run from last to first. Setting LT_EMULATOR_REVERSE turns it on.
   int last_blocks = 0;         ///< If positive, only so many blocks at the end of each grid run.
@@ -25,8 +27,31 @@ struct settings {
   index_t bank_conflicts = 0;  ///< Counts the matrices that ldmatrix could not read in one pass.
   index_t launches = 0;        ///< Counts the kernels that the host has launched or recorded,
   index_t graph_launches = 0;  ///< and likewise the graphs.
+  unsigned devices_used = 0;   ///< Has a bit for each device that was current when memory was allocated or freed.
+  bool take_turns = false;     ///< After each call to the runtime, a host thread lets the others make theirs.
 };
 extern settings options;
+
+/// The machine that the runtime reports, and what is wrong with it. Its GPUs are alike, and share one memory.
+struct hardware {
+  int driver_version = CUDART_VERSION;     ///< The latest CUDA that it supports, or 0 without a driver.
+  cudaError_t driver_error = cudaSuccess;  ///< Any other reason for it not to start.
+  int gpus = 1;
+  int first_bus = 1;    ///< The place on the PCI bus of the first GPU that this process is shown.
+  int capability = 80;  ///< Such as 75 for 7.5.
+  std::size_t free_bytes = capacity;
+  bool tf32 = false;  ///< Products of floats keep only 10 bits of each mantissa.
+
+  /// Is asked at each launch, and gives its status. It may clear the kernel, which then does nothing.
+  std::function<cudaError_t(std::function<void()>& kernel)> on_launch;
+
+  /// Is given the bytes of each copy to the host, and may change them. It gives the copy's status.
+  std::function<cudaError_t(void* to, std::size_t bytes)> on_download;
+
+  /// Is given each sum of a tensor core, and may change it.
+  void (*on_mma)(float& sum) = nullptr;
+};
+extern hardware machine;
 
 /// Where the running thread is.
 struct place {
@@ -62,8 +87,6 @@ void multiply_add(array<float, 4>& c, const array<std::uint32_t, 4>& a, const ar
 
 // memory.cpp: device memory, which the host cannot touch.
 
-inline constexpr std::size_t capacity = std::size_t{16} << 30;
-
 /// Bytes of uninitialised memory. They make a NaN in every floating-point type.
 inline constexpr int poison = 0xff;
 
@@ -87,10 +110,27 @@ void check_pointers(const void* kernel, std::size_t bytes);
 /// Calls `work` with device memory readable and writable.
 void on_device(const std::function<void()>& work);
 
-// runtime.cpp: the CUDA runtime's functions.
+// device.cpp and runtime.cpp: the CUDA runtime's functions.
+
+/// Lasts for one call. The runtime may be called from any host thread, and the emulator serves one at a time.
+struct runtime_call {
+  runtime_call();
+  runtime_call(const runtime_call&) = delete;
+  runtime_call& operator=(const runtime_call&) = delete;
+  ~runtime_call();
+};
+
+/// The calling thread's.
+int current_device();
+
+bool thread_is_capturing();
+
+/// Carries out all work that was put off.
+void finish_streams();
 
 /// Runs `work` on the device after all earlier work, or adds it to the graph that is being captured.
-void submit(cudaStream_t stream, std::function<void()> work);
+/// Like a launch, it fails on a stream of another device than the current one.
+cudaError_t submit(cudaStream_t stream, std::function<void()> work);
 
 cudaError_t launch(std::function<void()> kernel, unsigned blocks, int threads, int shared_bytes, int allowed_bytes,
                    cudaStream_t stream);

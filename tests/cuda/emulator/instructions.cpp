@@ -91,7 +91,10 @@ void run_mma(void* const* operands, unsigned) {
   }
   for (int lane = 0; lane < 32; ++lane) {
     auto& c = *static_cast<mma_operands*>(operands[lane])->c;
-    for (int i = 0; i < 4; ++i) c[i] += product[lane / 4 + i / 2 * 8][lane % 4 * 2 + i % 2];
+    for (int i = 0; i < 4; ++i) {
+      c[i] += product[lane / 4 + i / 2 * 8][lane % 4 * 2 + i % 2];
+      if (machine.on_mma != nullptr) machine.on_mma(c[i]);
+    }
   }
 }
 

@@ -37,7 +37,7 @@ struct frame_view {
 
 struct dt2_options {
   std::optional<double> balance;  ///< From 0 to 1; by default the model's own.
-  bool cpu_only = false;          ///< Otherwise it takes a GPU, if there is one and the library was built with CUDA.
+  bool cpu_only = false;          ///< Otherwise it takes a GPU, if there is one that passes a short check.
   bool fp32 = false;              ///< Otherwise the ResNet runs in bf16 where the hardware has it.
   index_t crops = 8;              ///< The ResNet takes this many boxes at a time: best about as many as a frame has.
 };
@@ -68,6 +68,12 @@ class [[gnu::visibility("default")]] dt2_model {
 
   /// False for a model trained from labels and boxes alone, which may be given an empty frame.
   bool needs_pixels() const;
+
+  /// Where it runs, such as "the GPU in bf16" or "the CPU in fp32".
+  const std::string& device() const;
+
+  /// Why it runs on the CPU although the machine has an NVIDIA GPU, such as an old driver; otherwise empty.
+  const std::string& gpu_problem() const;
 
   /// What `dt2 predict` writes for that image: the entities in their order, with the labels and scores that the model
   /// used, and the triplets, best first. Calls from several threads take turns.

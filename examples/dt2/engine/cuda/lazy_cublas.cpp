@@ -11,7 +11,7 @@ namespace {
 void* cublas_symbol(const char* name) {
   void* const library = dlopen(DT2_CUBLAS_LIBRARY, RTLD_LAZY);
   void* const symbol = library != nullptr ? dlsym(library, name) : nullptr;
-  if (symbol == nullptr) lt::fail<lt::device_error>(dlerror());
+  if (symbol == nullptr) lt::fail<lt::device_error>("cuda: loading cuBLASLt: ", dlerror());
   return symbol;
 }
 

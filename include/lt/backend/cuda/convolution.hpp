@@ -94,7 +94,8 @@ class convolution {
     const index_t most = std::min({wanted_blocks / tiles, steps / fewest_steps, workspace_bytes / 4 / size});
     const index_t split_steps = divide_up(steps, std::max<index_t>(most, 1));
     const index_t splits = divide_up(steps, split_steps);
-    float* const parts = splits > 1 ? static_cast<float*>(workspace()) : gradient;
+    const workspace_lease workspace;
+    float* const parts = splits > 1 ? static_cast<float*>(workspace.memory()) : gradient;
     multiply_tiles<true>(a, prologue(activation), b, splits, split_steps,
                          write_weights{parts, static_cast<int>(shape_.filters), static_cast<int>(shape_.input.channels),
                                        a.channels, size});

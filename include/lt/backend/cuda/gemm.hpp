@@ -21,7 +21,7 @@ inline void check(cublasStatus_t status, const char* action) {
 
 inline cublasLtHandle_t blas() {
   static auto* const handle = [] {
-    stream();
+    enter();
     cublasLtHandle_t created = nullptr;
     check(cublasLtCreate(&created), "starting cuBLASLt");
     return created;
@@ -86,10 +86,10 @@ class blas_plan {
                           problem.c.rows);
   }
 
-  void run(const R* a, const R* b, R beta, R* c) {
+  void run(const R* a, const R* b, R beta, R* c, const workspace_lease& workspace) {
     const R alpha = 1;
-    check(cublasLtMatmul(blas(), &operation_, &alpha, a, &a_, b, &b_, &beta, c, &c_, c, &c_, &choice_.algo, workspace(),
-                         workspace_bytes, stream()),
+    check(cublasLtMatmul(blas(), &operation_, &alpha, a, &a_, b, &b_, &beta, c, &c_, c, &c_, &choice_.algo,
+                         workspace.memory(), workspace_bytes, stream()),
           "gemm");
   }
 
@@ -129,12 +129,14 @@ struct start_from_bias {
 template <class R, class B>
 void gemm(matrix_view<const R, B> a, matrix_view<const R, B> b, matrix_view<R, B> c, gemm_options<R> how) {
   static_assert(std::is_same_v<R, float> || std::is_same_v<R, double>, "gemm takes float or double");
+  enter();                          // The heuristic asks about the current device.
+  const workspace_lease workspace;  // It guards the plans too.
   static std::map<blas_problem, blas_plan<R>> plans;
   const blas_problem problem{blas_operand::of(b, how.transpose_b), blas_operand::of(a, how.transpose_a),
                              blas_operand::of(c, false)};
   blas_plan<R>& plan = plans.try_emplace(problem, problem).first->second;
   if (how.bias != nullptr) gpu::map<R>(c.rows, c.cols, start_from_bias<R, B>{how.bias, c, how.accumulate});
-  plan.run(b.data, a.data, how.accumulate || how.bias != nullptr ? 1 : 0, c.data);
+  plan.run(b.data, a.data, how.accumulate || how.bias != nullptr ? 1 : 0, c.data, workspace);
 }
 
 }  // namespace lt::gpu

@@ -154,7 +154,8 @@ void column_sums(index_t rows, index_t cols, const F& f, const Finish& finish) {
   const index_t tiles = divide_up(lanes, across);
   const index_t chunks = std::min(rows / (index_t{16} * (block_size / across)), wanted_blocks / tiles);
   if (rows <= 512 || chunks <= 1) return short_column_sums<R>(rows, cols, f, finish);
-  R* const partial = static_cast<R*>(workspace());
+  const workspace_lease workspace;
+  R* const partial = static_cast<R*>(workspace.memory());
   launch(tiles * chunks,
          columns_kernel<R, count, F, Finish>{rows, cols, across, static_cast<int>(chunks), partial, f, finish});
   short_column_sums<R>(chunks, cols, stored_terms<R, count>{partial, cols}, finish);

@@ -12,28 +12,28 @@ class overlap {
   /// `work` may upload and launch, but not use the workspace, as `gemm`, `column_sums` and convolutions do.
   template <class Work>
   void operator()(const Work& work) {
+    const queue& usual = current_queue();
     if (!queued_) {
       done_ = make_event();
       queued_ = make_event();
     }
-    queue& usual = current_queue();
-    static auto* const side = new queue;
-    check(cudaStreamWaitEvent(side->stream, queued_.get(), 0), action);  // No wait if it was never recorded.
-    check(cudaEventRecord(queued_.get(), usual.stream), action);
-    queue_in_use = side;
+    queue& side = side_queue();
+    check(cudaStreamWaitEvent(side.stream(), queued_.get(), 0), action);  // No wait if it was never recorded.
+    check(cudaEventRecord(queued_.get(), usual.stream()), action);
     try {
+      const diversion aside(side);
       work();
     } catch (...) {
-      join(*side, usual);
+      follow(side.stream(), usual.stream(), done_);
       throw;
     }
-    join(*side, usual);
+    follow(side.stream(), usual.stream(), done_);
   }
 
  private:
-  void join(const queue& side, queue& usual) {
-    queue_in_use = &usual;
-    follow(side.stream, usual.stream, done_);
+  static queue& side_queue() {
+    static auto* const side = new queue;
+    return *side;
   }
 
   static constexpr const char* action = "overlapping work";

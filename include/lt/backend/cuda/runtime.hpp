@@ -3,42 +3,24 @@
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <limits>
 #include <memory>
+#include <mutex>
 #include <type_traits>
+#include <utility>
 
+#include "lt/backend/cuda/device.hpp"
 #include "lt/backend/cuda/ptx.hpp"
 #include "lt/core/config.hpp"
 #include "lt/core/error.hpp"
 
 /// The workings of lt::cuda. They are outside LT_TARGET because a program has one stream, whatever its files' flags.
+/// All host threads share that stream, so what one thread has queued is ordered before what the next one does.
 namespace lt::gpu {
-
-/// @throws lt::device_error that names `action`, unless `status` is success.
-template <class... Parts>
-void check(cudaError_t status, const Parts&... action) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // Or the next Thrust call would report this failure as its own.
-  if (status == cudaErrorMemoryAllocation) fail<device_memory_error>("cuda: ", action..., ": out of memory");
-  fail<device_error>("cuda: ", action..., ": ", cudaGetErrorString(status));
-}
-
-/// The major compute capability of the current device, or 0 without a driver or a device.
-inline int device_generation() {
-  int device = 0;
-  int major = 0;
-  if (cudaGetDevice(&device) == cudaSuccess &&
-      cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device) == cudaSuccess) {
-    return major;
-  }
-  cudaGetLastError();
-  return 0;
-}
-
-inline bool available() { return device_generation() >= 8; }
 
 template <auto Destroy>
 struct destroy_with {
@@ -47,6 +29,7 @@ struct destroy_with {
 
 using event = std::unique_ptr<CUevent_st, destroy_with<cudaEventDestroy>>;
 
+/// It belongs to the current device.
 inline event make_event() {
   cudaEvent_t created = nullptr;
   check(cudaEventCreateWithFlags(&created, cudaEventDisableTiming), "creating an event");
@@ -98,53 +81,95 @@ class upload_ring {
 
 // What follows is made at first use and never freed: the CUDA runtime may shut down before a static destructor runs.
 
-/// A stream and its uploads. It is a blocking one, so Thrust and other users of the legacy default stream are ordered
-/// with it; that stream itself cannot be captured into a graph.
-struct queue {
-  cudaStream_t stream = nullptr;
-  std::unique_ptr<upload_ring> uploads;
-
-  queue() {
-    require<device_error>(available(), "cuda: found no NVIDIA driver with a GPU of compute capability 8.0 or later");
-    check(cudaStreamCreate(&stream), "creating a stream");
+/// A stream and its uploads.
+class queue {
+ public:
+  /// By default the stream is a blocking one: Thrust and other users of the legacy default stream are ordered with it.
+  explicit queue(unsigned flags = cudaStreamDefault) {
+    const int device = usable_device();
+    cudaStream_t created = nullptr;
+    check(cudaStreamCreateWithFlags(&created, flags), "starting on GPU ", device);
+    stream_.reset(created);
+    remembered_device = device;
   }
+
+  cudaStream_t stream() const { return stream_.get(); }
+
+  void upload(const std::byte* from, std::size_t bytes, std::byte* to) {
+    const std::scoped_lock lock(uploading_);
+    if (!ring_) ring_ = std::make_unique<upload_ring>();
+    ring_->copy(from, bytes, to, stream());
+  }
+
+ private:
+  std::unique_ptr<CUstream_st, destroy_with<cudaStreamDestroy>> stream_;
+  std::mutex uploading_;
+  std::unique_ptr<upload_ring> ring_;
 };
 
-/// It is always the same one, except within a call of an `overlap`.
-inline queue* queue_in_use = nullptr;
+/// While it lives, the calling thread's work goes to another queue than the usual one.
+class diversion {
+ public:
+  explicit diversion(queue& to) : previous_(std::exchange(target, &to)) {}
+  diversion(const diversion&) = delete;
+  diversion& operator=(const diversion&) = delete;
+  ~diversion() { target = previous_; }
 
-inline queue& current_queue() {
-  if (queue_in_use == nullptr) queue_in_use = new queue;
-  return *queue_in_use;
+  inline static thread_local queue* target = nullptr;
+
+ private:
+  queue* previous_;
+};
+
+/// Starts the backend if need be, and makes its device the calling thread's current one. Returns the usual queue.
+inline queue& enter() {
+  static auto* const usual = new queue;
+  check(make_current(remembered_device), "returning to the backend's GPU");
+  return *usual;
 }
 
-inline cudaStream_t stream() { return current_queue().stream; }
+inline queue& current_queue() {
+  queue& usual = enter();
+  return diversion::target != nullptr ? *diversion::target : usual;
+}
+
+inline cudaStream_t stream() { return current_queue().stream(); }
 
 /// Uninitialised device memory at a multiple of 256 bytes.
 inline void* allocate(std::size_t bytes) {
-  stream();
+  enter();
   void* memory = nullptr;
   check(cudaMalloc(&memory, bytes), "allocating ", bytes, " bytes");
   return memory;
 }
 
 /// How often memory has been given back.
-inline std::uint64_t releases = 0;
+inline std::atomic<std::uint64_t> releases = 0;
 
 /// Waits for the work that may still use the memory.
 inline void release(void* memory) noexcept {
   ++releases;
+  make_current(remembered_device);
   cudaFree(memory);
 }
 
 /// What cuBLAS recommends for Hopper.
 inline constexpr index_t workspace_bytes = index_t{32} << 20;
 
-/// Device memory that any one operation may use until it ends. It never moves, so captured graphs stay valid.
-inline void* workspace() {
-  static void* const memory = allocate(workspace_bytes);
-  return memory;
-}
+/// The right to queue work that uses the workspace. Other threads wait for it, so that their launches do not come
+/// between the one that fills the workspace and the one that reads it.
+class workspace_lease {
+ public:
+  /// It never moves, so captured graphs stay valid.
+  void* memory() const {
+    static void* const shared = allocate(workspace_bytes);
+    return shared;
+  }
+
+ private:
+  inline static std::mutex holder;
+  std::scoped_lock<std::mutex> lock_{holder};
+};
 
 /// A graph would replay a copy from or to host memory that has since been given to something else.
 inline void refuse_capture(const char* action) {
@@ -156,9 +181,7 @@ inline void refuse_capture(const char* action) {
 inline void upload(const void* from, std::size_t bytes, void* to) {
   if (bytes == 0) return;
   refuse_capture("upload");
-  auto& ring = current_queue().uploads;
-  if (!ring) ring = std::make_unique<upload_ring>();
-  ring->copy(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to), stream());
+  current_queue().upload(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
 }
 
 inline void download(const void* from, std::size_t bytes, void* to) {

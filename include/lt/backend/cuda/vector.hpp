@@ -2,8 +2,10 @@
 
 #include <thrust/device_malloc_allocator.h>
 #include <thrust/device_vector.h>
+#include <thrust/system_error.h>
 
 #include <cstddef>
+#include <iterator>
 #include <utility>
 
 #include "lt/backend/cuda/runtime.hpp"
@@ -29,10 +31,10 @@ struct allocator : thrust::device_malloc_allocator<T> {
 template <class T>
 struct vector : thrust::device_vector<T, allocator<T>> {
   vector() = default;
-  explicit vector(index_t n) : thrust::device_vector<T, allocator<T>>(static_cast<std::size_t>(n)) {
+  explicit vector(index_t n) : vector(uninitialised{n}) {
     if (n > 0) check(cudaMemsetAsync(get(), 0, bytes(), stream()), "zeroing memory");
   }
-  vector(const vector& other) : thrust::device_vector<T, allocator<T>>(other.size()) {
+  vector(const vector& other) : vector(uninitialised{std::ssize(other)}) {
     if (bytes() > 0) check(cudaMemcpyAsync(get(), other.get(), bytes(), cudaMemcpyDeviceToDevice, stream()), "copy");
   }
   vector(vector&& other) noexcept { this->swap(other); }
@@ -45,6 +47,18 @@ struct vector : thrust::device_vector<T, allocator<T>> {
   T* get() { return this->data().get(); }
   const T* get() const { return this->data().get(); }
   std::size_t bytes() const { return this->size() * sizeof(T); }
+
+ private:
+  struct uninitialised {
+    index_t size;
+  };
+
+  /// Thrust launches a kernel here, so this is where a GPU that the program has no code for first fails.
+  explicit vector(uninitialised values) try : thrust
+    ::device_vector<T, allocator<T>>(static_cast<std::size_t>(values.size)) {}
+  catch (const thrust::system_error& failure) {
+    fail<device_error>("cuda: making a buffer: ", failure.what());
+  }
 };
 
 }  // namespace lt::gpu

@@ -2,6 +2,7 @@
 
 // Stands in for the library's header of this name, which documents each function, by coming first on the include path.
 
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 
@@ -14,7 +15,7 @@
 namespace lt::gpu::ptx {
 
 template <class Kernel>
-inline int allowed_shared = 48 * 1024;
+inline std::atomic<int> allowed_shared = 48 * 1024;
 
 template <class Kernel>
 cudaError_t allow_shared(int bytes) {
