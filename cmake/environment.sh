@@ -32,8 +32,11 @@ use_environment() {
     rm -rf "$environment" "$root/build"
     "$conda" env create --yes --quiet --prefix "$environment" --file "$root/environment.yml" >&2
     if nvidia-smi -L >/dev/null 2>&1 && ! "$root/cmake/try_nvcc.sh" nvcc "$CXX" >/dev/null; then
+      local driver cuda=13.0
+      driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader | sed -n '1s/\..*//p')
+      [[ ! $driver =~ ^[0-9]+$ ]] || ((driver >= 580)) || cuda=12.8  # CUDA 13 needs driver 580.
       "$conda" install --yes --quiet --prefix "$environment" --override-channels --channel conda-forge \
-        cuda-version=13.0 cuda-nvcc libcublas-dev >&2
+        "cuda-version=$cuda" cuda-nvcc libcublas-dev >&2
     fi
     cp "$root/environment.yml" "$environment/environment.yml"
   fi

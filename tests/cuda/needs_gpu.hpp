@@ -11,9 +11,12 @@ namespace lt::test {
 /// Ends the program with the status that CTest reads as skipped, unless there is a GPU.
 struct needs_gpu {
   needs_gpu() {
-    if (cuda::available()) return;
-    std::cout << "Skipped: no GPU of compute capability 8.0 or later.\n" << std::flush;
-    std::_Exit(77);
+    try {
+      gpu::usable_device();
+    } catch (const device_error& reason) {
+      std::cout << "Skipped: " << reason.what() << ".\n" << std::flush;
+      std::_Exit(77);
+    }
   }
 };
 

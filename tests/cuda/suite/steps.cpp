@@ -1,4 +1,7 @@
+#include <future>
+
 #include "lt/scene/crop_source.hpp"
+#include "lt/scene/predictor.hpp"
 #include "lt/scene/stage_one.hpp"
 #include "lt/train/acbs.hpp"
 #include "support/backend.hpp"
@@ -75,6 +78,30 @@ BOOST_AUTO_TEST_CASE(a_step_of_either_stage_is_one_graph_beside_its_input) {
   BOOST_TEST(with_steps(5) == (std::vector{few[0] + 6, few[1] + 6}));
 }
 #endif
+
+BOOST_AUTO_TEST_CASE(a_model_for_each_thread_trains_and_predicts_as_it_does_alone) {
+  const scene::scene_table table = random_scenes(6, 2);
+  const scene::network_config config{4, 3, nn::resnet_config{.blocks = {{1, 1, 1, 1}}, .width = 8}, 8};
+  const auto features = [&](std::uint64_t seed) {
+    const scene::entity_inputs images{[seed](index_t image) { return noise_image(10 * seed + image); }};
+    scene::input_source<bf16, cuda> streamed(config, table, images);
+    scene::stage_one<bf16, cuda> stage(config, table, &streamed, {.seed = seed, .batch = 2});
+    for (int i = 0; i < 3; ++i) stage.step();
+    scene::input_source<float, cuda> inputs(config, table, images);
+    return to_host(scene::predictor<float, cuda>(config, stage.weights(), 4).encode(inputs, table.entities()).semantic);
+  };
+  const std::vector<std::vector<float>> alone{features(1), features(2), features(3)};
+#ifdef LT_EMULATED
+  emulator::options.take_turns = true;
+#endif
+  std::vector<std::future<std::vector<float>>> threads;
+  for (const std::uint64_t seed : {1, 2, 3}) threads.push_back(std::async(std::launch::async, features, seed));
+  for (std::size_t i = 0; i < alone.size(); ++i) BOOST_TEST(all_close(threads[i].get(), alone[i], 0));
+#ifdef LT_EMULATED
+  emulator::options.take_turns = false;
+#endif
+  BOOST_TEST(!all_close(alone[0], alone[1], 0.01));
+}
 
 BOOST_AUTO_TEST_CASE(the_device_cuts_the_hosts_crops_over_several_windows) {
   constexpr index_t size = 5;

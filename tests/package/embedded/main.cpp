@@ -10,6 +10,7 @@
 int main(int argc, char** argv) try {
   lt::require(argc == 3, "usage: embedded MODEL FRAME.ppm < BOXES");
   const lt::dt2_model model(argv[1]);
+  if (!model.gpu_problem().empty()) std::cerr << "Not on the GPU: " << model.gpu_problem() << '\n';
 
   std::ifstream file(argv[2], std::ios::binary);
   std::string magic;
@@ -41,7 +42,8 @@ int main(int argc, char** argv) try {
     time = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
   }
   std::ranges::sort(times);
-  std::cerr << times[times.size() / 2] << " ms a frame, the median of " << times.size() << '\n';
+  std::cerr << times[times.size() / 2] << " ms a frame on " << model.device() << ", the median of " << times.size()
+            << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 2;

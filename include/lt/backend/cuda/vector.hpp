@@ -49,14 +49,15 @@ struct vector : thrust::device_vector<T, allocator<T>> {
   std::size_t bytes() const { return this->size() * sizeof(T); }
 
  private:
+  using base = thrust::device_vector<T, allocator<T>>;
+
   struct uninitialised {
     index_t size;
   };
 
   /// Thrust launches a kernel here, so this is where a GPU that the program has no code for first fails.
-  explicit vector(uninitialised values) try : thrust
-    ::device_vector<T, allocator<T>>(static_cast<std::size_t>(values.size)) {}
-  catch (const thrust::system_error& failure) {
+  explicit vector(uninitialised values) try : base(static_cast<std::size_t>(values.size)) {
+  } catch (const thrust::system_error& failure) {
     fail<device_error>("cuda: making a buffer: ", failure.what());
   }
 };
