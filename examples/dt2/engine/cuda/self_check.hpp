@@ -109,7 +109,7 @@ inline void compare(const char* what, const std::vector<float>& found, const std
 
 /// @throws lt::device_error for any failure or difference.
 inline void run() {
-  constexpr float rounding = 2e-5F;  // About 170 times a float's precision, and a tenth of TF32's error here.
+  constexpr float rounding = 2e-5F;  // About 170 times a float's precision, and less than TF32's error.
   compare("convolution", convolution<lt::cuda>(), convolution<lt::serial>(), 0);
   compare("matrix product", product<lt::cuda>(), product<lt::serial>(), rounding);
   compare("loss", loss<lt::cuda>(), loss<lt::serial>(), rounding);

@@ -106,7 +106,7 @@ inline gpu_obstacle find_obstacle(engine_options options, purpose use, bool has_
   return first_obstacle(group, obstacle_to(start));
 }
 
-/// See the declaration in choice.hpp.
+/// What choice.hpp declares, for a build with or without NCCL.
 inline gpu_verdict take_gpu(engine_options options, purpose use, bool has_nccl) {
   if (options.device == device::cpu) return {};
   const gpu_obstacle found = find_obstacle(options, use, has_nccl);
