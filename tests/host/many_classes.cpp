@@ -1,9 +1,10 @@
-// lt::acbs on vocabularies so large that a batch samples their classes.
+// Large vocabularies must cost time and memory in proportion to their size, at most.
 
 #include <boost/test/unit_test.hpp>
 #include <numeric>
 
 #include "lt/acbs.hpp"
+#include "lt/scene/ranking.hpp"
 
 namespace lt::test::many_classes_suite {
 
@@ -54,6 +55,15 @@ BOOST_AUTO_TEST_CASE(classes_that_take_turns_are_all_learnt) {
                           {.rounds = 2, .p_steps = 30, .e_steps = 30, .learning_rate = 0.05, .max_logits = 0});
   for (const auto* head : {&heads.predicate, &heads.teacher, &heads.entity})
     BOOST_TEST(balanced_accuracy(data.labels, head->predict(data.features)) > 0.99);
+}
+
+BOOST_AUTO_TEST_CASE(a_ranking_holds_memory_for_its_best_triplets_and_not_for_every_predicate) {
+  const std::vector<float> scores(5000, 1.0F / 5000);
+  scene::triplet_ranking ranking({.top = 100});
+  for (int pair = 0; pair < 20; ++pair) ranking.add(pair, 0, 1, scores[0], scores);
+  const auto triplets = ranking.take();
+  BOOST_TEST(triplets.size() == 119U);  // The first pair's first 100, and each other pair's first.
+  BOOST_TEST(triplets.capacity() < 1000U);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -39,7 +39,7 @@ class best_triplets {
   void add(const relation& triplet) {
     if (triplet.score < floor_) return;
     kept_.push_back(triplet);
-    if (std::ssize(kept_) < 2 * top_) return;
+    if (std::ssize(kept_) / 2 < top_) return;
     keep_top(kept_, top_, rank_of);
     floor_ = kept_.back().score;
   }
@@ -75,17 +75,17 @@ class triplet_ranking {
   /// In the order of `rank_of`.
   std::vector<relation> take() {
     prune();
-    std::vector<relation> triplets;
+    best_triplets unconstrained(options_.top);
     std::vector<relation> constrained;
     for (const candidate& pair : pairs_) {
       const auto best = std::ranges::max_element(pair.scores) - pair.scores.begin();
       constrained.push_back({pair.subject, static_cast<label_t>(best), pair.object, pair.best});
       for (label_t p = 0; p < std::ssize(pair.scores); ++p) {
         const double score = pair.factor * pair.scores[p];
-        if (score >= floor_) triplets.push_back({pair.subject, p, pair.object, score});
+        if (score >= floor_) unconstrained.add({pair.subject, p, pair.object, score});
       }
     }
-    keep_top(triplets, options_.top, rank_of);
+    std::vector<relation> triplets = unconstrained.take();
     triplets.insert(triplets.end(), constrained.begin(), constrained.end());
     std::ranges::sort(triplets, {}, rank_of);
     triplets.erase(std::ranges::unique(triplets, {}, rank_of).begin(), triplets.end());
