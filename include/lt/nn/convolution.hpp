@@ -110,9 +110,14 @@ class im2col_convolution {
   };
 
   static real* scratch(index_t size) {
-    // Never freed: a device's runtime may have shut down before the thread's destructors run.
-    thread_local auto* const memory = new buffer<real, B>;
-    return memory->at_least(size);
+    if constexpr (B::concurrency == 1) {
+      thread_local buffer<real, B> memory;
+      return memory.at_least(size);
+    } else {
+      // Never freed: a recorded step may outlive the thread, and a device's runtime may shut down before it.
+      thread_local auto* const memory = new buffer<real, B>;
+      return memory->at_least(size);
+    }
   }
 
   template <class F>
