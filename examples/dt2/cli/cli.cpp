@@ -72,7 +72,7 @@ std::vector<std::string> scene_endings(const std::vector<std::string>& others) {
 void add_engine(CLI::App& command, engine_options& engine) {
   add_choice(command, "--device", engine.device,
              {{"auto", device::automatic}, {"cpu", device::cpu}, {"cuda", device::cuda}},
-             "auto takes a GPU if there is one");
+             "auto takes a GPU if one works");
   add_choice(command, "--precision", engine.precision,
              {{"auto", precision::automatic}, {"fp32", precision::fp32}, {"bf16", precision::bf16}},
              "Of the ResNet; auto takes bf16 where the hardware has it");

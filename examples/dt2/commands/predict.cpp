@@ -6,6 +6,7 @@
 
 #include "dt2/commands/predict_output.hpp"
 #include "dt2/commands/predict_plan.hpp"
+#include "dt2/engine/choice.hpp"
 #include "dt2/io/progress.hpp"
 #include "lt/backend/host/threads.hpp"
 
@@ -51,7 +52,7 @@ class chunk_predictor {
       : options_(&options),
         plan_(&plan),
         config_(plan.trained.config()),
-        device_(make_engine(options.engine, config_)),
+        device_(make_engine(options.engine, config_, purpose::prediction)),
         // Without a ResNet or a detector a step is too short to share, so each thread takes chunks of its own.
         threaded_(!config_.backbone && !plan.detector && device_->name().starts_with("the CPU")),
         chunk_(plan.detector ? 4 : (threaded_ ? 8 : 64)),

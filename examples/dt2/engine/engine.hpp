@@ -114,12 +114,12 @@ class engine {
                                           lt::index_t entities) const = 0;
 };
 
-/// A GPU if there is one, and bf16 where the hardware multiplies it, unless the options say otherwise.
+/// A GPU if one passes its check, and bf16 where the hardware multiplies it, unless the options say otherwise.
 /// Without a ResNet there is only fp32.
 /// @throws input_error if they ask for what this build or this machine lacks.
 std::unique_ptr<engine> make_engine(engine_options options, const lt::scene::network_config& config);
 
-/// Null without a usable GPU. Only in builds with CUDA.
+/// After `take_gpu` has taken one. Only in builds with CUDA.
 std::unique_ptr<engine> make_cuda_engine(engine_options options);
 
 }  // namespace dt2
