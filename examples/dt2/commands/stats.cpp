@@ -10,7 +10,7 @@
 #include <tuple>
 #include <utility>
 
-#include "dt2/formats/image_ids.hpp"
+#include "dt2/formats/leaks.hpp"
 #include "dt2/io/image_check.hpp"
 #include "dt2/io/json.hpp"
 #include "lt/backend/host/threads.hpp"
@@ -71,11 +71,10 @@ void summarise_scene(const scene& image, split_summary& summary) {
   const auto boxes = [&](const auto& faulty) {
     return std::ranges::count_if(entities, faulty, &lt::scene::entity::bounds);
   };
-  const auto beyond = [&](double low_x, double low_y, double high_x, double high_y) {
-    return low_x < 0 || low_y < 0 || (image.width > 0 && (high_x > image.width || high_y > image.height));
+  const auto outside = [&](const lt::scene::box& b) { return lies_outside(b, {image.width, image.height}); };
+  const auto crossing = [&](const lt::scene::box& b) {
+    return (b.x1 < 0 || b.y1 < 0 || (image.width > 0 && (b.x2 > image.width || b.y2 > image.height))) && !outside(b);
   };
-  const auto outside = [&](const lt::scene::box& b) { return beyond(b.x2, b.y2, b.x1, b.y1); };
-  const auto crossing = [&](const lt::scene::box& b) { return beyond(b.x1, b.y1, b.x2, b.y2) && !outside(b); };
   note("images_without_relations", relations.empty());
   note("entities_without_label", std::ranges::count(entities, lt::scene::unlabelled, &lt::scene::entity::label));
   note("relations_without_predicate",
@@ -100,13 +99,20 @@ split_summary summarise(const data_split& split, const vocabulary& names) {
 }
 
 void note_image_problems(const image_problems& images, split_summary& summary) {
+  // Where a scene has no size, only the image's file shows that its boxes are outside.
+  findings::kind& outside = summary.found.listed("boxes_outside_the_image");
+  if (images.outside.count() > outside.count) outside = {outside.key, images.outside.count(), images.outside.first()};
   summary.found.note("missing_images", images.missing, [&] { return images.first_missing.string(); });
-  summary.found.note("unreadable_images", std::ssize(images.unreadable), [&] { return images.unreadable.front(); });
-  summary.found.note("wrong_image_sizes", std::ssize(images.wrong_size), [&] { return images.wrong_size.front(); });
+  const auto note = [&](std::string_view key, const std::vector<std::string>& cases) {
+    summary.found.note(key, std::ssize(cases), [&] { return cases.front(); });
+  };
+  note("unreadable_images", images.unreadable);
+  note("slightly_damaged_images", images.damaged);
+  note("wrong_image_sizes", images.wrong_size);
+  note("image_sizes_off_by_one", images.off_by_one);
 }
 
-void compare_with_training(const dataset& data, const split_summary& train, const image_ids& trained_on,
-                           split_summary& summary) {
+void compare_with_training(const dataset& data, const split_summary& train, split_summary& summary) {
   const auto note_unseen = [&](std::string_view key, const long_tail& tail) {
     summary.found.note(key, 0, [] { return ""; });
     for (lt::label_t c = 0; c < tail.names.size(); ++c) {
@@ -116,10 +122,9 @@ void compare_with_training(const dataset& data, const split_summary& train, cons
   };
   note_unseen("entity_classes_not_in_training", long_tails(data)[0]);
   note_unseen("predicates_not_in_training", long_tails(data)[1]);
-  for (const scene& image : summary.split->scenes) {
-    summary.found.note("images_also_in_training", &summary != &train && trained_on.contains(image.id),
-                       [&] { return summary.split->place(image); });
-  }
+  const auto leaked = &summary == &train ? std::vector<const scene*>() : leaked_images(*train.split, *summary.split);
+  summary.found.note("images_also_in_training", std::ssize(leaked),
+                     [&] { return summary.split->place(*leaked.front()); });
 }
 
 /// Classes by their count in the first split, which is the training split where there is one.
@@ -230,20 +235,11 @@ void run_stats(const stats_options& options, std::ostream& out) {
   const dataset data = load_dataset(options.data);
   const auto count = std::ssize(data.splits);
   std::vector<split_summary> summaries(count);
-  std::vector<image_problems> images(count);
-  lt::threads::for_tasks(2 * count, [&](lt::index_t job) {
-    if (const lt::index_t i = job / 2; job % 2 == 0) {
-      images[i] = check_images(data.splits[i]);
-    } else {
-      summaries[i] = summarise(data.splits[i], data.names);
-    }
-  });
-  for (lt::index_t i = 0; i < count; ++i) note_image_problems(images[i], summaries[i]);
+  lt::threads::for_tasks(count, [&](lt::index_t i) { summaries[i] = summarise(data.splits[i], data.names); });
+  for (split_summary& summary : summaries) note_image_problems(check_images(*summary.split), summary);
   if (const data_split* train = data.find("train")) {
-    const image_ids trained_on(*train);
-    for (split_summary& summary : summaries) {
-      compare_with_training(data, summaries[train - data.splits.data()], trained_on, summary);
-    }
+    for (split_summary& summary : summaries)
+      compare_with_training(data, summaries[train - data.splits.data()], summary);
   }
   (options.json ? print_stats_json : print_stats_text)(out, data, summaries);
 }

@@ -7,7 +7,9 @@
 #include "dt2/formats/aliases.hpp"
 #include "dt2/formats/image_folders.hpp"
 #include "dt2/formats/json_stream.hpp"
+#include "dt2/formats/unread.hpp"
 #include "dt2/io/json.hpp"
+#include "dt2/io/warn_once.hpp"
 
 namespace dt2 {
 namespace {
@@ -33,6 +35,8 @@ struct coco_file {
   std::optional<std::vector<coco_relation>> relations;
   numbered_names categories;
   std::optional<numbered_names> predicates;
+  bool predicates_numbered = false;  ///< Whether the file gives their numbers, or starts them with the background.
+  std::vector<std::string> unread;   ///< The keys of other lists.
 };
 
 using image_positions = std::unordered_map<std::string, std::size_t>;
@@ -79,11 +83,47 @@ void read_coco_member(json::stream& in, const std::string& key, coco_file& coco)
   } else if (key == "categories") {
     coco.categories = read_numbered_names(in.read(), "\"categories\"");
   } else if (key == "rel_categories") {
-    coco.predicates = read_coco_predicates(in.read());
+    const json::value listed = in.read();
+    const numbered_names& names = coco.predicates.emplace(read_coco_predicates(listed));
+    coco.predicates_numbered =
+        names.empty() || listed.is_object() || listed.at(0).is_object() || names.begin()->second == "__background__";
   } else {
     for (const char* known : {"annotations", "rel_annotations", "rel_categories"}) json::check_spelling(key, known);
-    in.skip();
+    if (in.skip() > 0 && key != "info" && key != "licenses") coco.unread.push_back(key);
   }
+}
+
+coco_file read_coco_file(json::stream& in) {
+  coco_file coco;
+  in.members("the file", [&](const std::string& key) { read_coco_member(in, key, coco); });
+  return coco;
+}
+
+/// The number of the first of a plain list of predicates, if the relations use the only number that tells.
+std::optional<std::int64_t> evident_first_predicate(const coco_file& coco) {
+  if (!coco.relations || !coco.predicates || coco.predicates_numbered) return std::nullopt;
+  const auto uses = [&](std::int64_t number) {
+    return std::ranges::count(*coco.relations, number, &coco_relation::predicate) > 0;
+  };
+  return uses(0) ? 0 : uses(std::ssize(*coco.predicates)) ? std::optional(1) : std::nullopt;
+}
+
+/// Plain names count from 1 in SGG-Benchmark, and did from 0 in its earlier versions. All splits must count alike.
+numbered_names numbered_predicates(const data_reading& reading, const fs::path& file, const coco_file& coco,
+                                   const numbered_names& listed) {
+  if (coco.predicates_numbered) return listed;
+  std::optional<std::int64_t> first = evident_first_predicate(coco);
+  for (const fs::path& other : reading.files) {
+    if (first || other == file) continue;
+    json::stream::open(other, [&](json::stream& in) { first = evident_first_predicate(read_coco_file(in)); });
+  }
+  if (!first) {
+    warn_once(fmt::format("{}: \"rel_categories\" has no ids, and is taken to count from 1, which is {}",
+                          reading.where.path.string(), json_quote(listed.begin()->second)));
+  }
+  numbered_names names;
+  for (const auto& [number, name] : listed) names.emplace(number + first.value_or(1), name);
+  return names;
 }
 
 struct annotation_place {
@@ -163,8 +203,8 @@ struct relation_file {
                                 [&](json::value v) { triplets.push_back(read_triplet(v)); });
                      });
           });
-        } else {
-          in.skip();
+        } else if (in.skip() > 0) {
+          warn_of_unread_list(path, key);
         }
       });
       if (predicates.empty()) json::fail("\"rel_categories\" is missing");
@@ -207,10 +247,11 @@ void read_coco_split(data_reading& reading, data_split& split, std::optional<rel
   image_positions images;
   bool has_relations = false;
   bool lists_predicates = false;
+  std::vector<std::string> unread;
   json::stream::open(split.source, [&](json::stream& in) {
-    coco_file coco;
-    in.members("the file", [&](const std::string& key) { read_coco_member(in, key, coco); });
+    coco_file coco = read_coco_file(in);
     if (coco.categories.empty()) json::fail("\"categories\" is missing or empty");
+    unread = coco.unread;
     split.scenes = std::move(coco.images);
     for (const scene& image : split.scenes) {
       if (!images.emplace(image.id, images.size()).second)
@@ -222,9 +263,10 @@ void read_coco_split(data_reading& reading, data_split& split, std::optional<rel
     lists_predicates = coco.predicates.has_value();
     if (!coco.relations) return;
     if (!coco.predicates) json::fail("\"rel_categories\" is missing");
-    add_coco_relations(coco, *coco.relations, places, {*coco.predicates, names.predicates, "\"rel_categories\""},
-                       split);
+    const numbered_names predicates = numbered_predicates(reading, split.source, coco, *coco.predicates);
+    add_coco_relations(coco, *coco.relations, places, {predicates, names.predicates, "\"rel_categories\""}, split);
   });
+  for (const std::string& key : unread) warn_of_unread_list(split.source, key);
   if (has_relations) return;
   if (!outside) {
     const std::vector<fs::path> files = reading.beside(content::coco_relations);
@@ -258,10 +300,14 @@ void read_coco(data_reading& reading) {
   reading.read_files([&](data_split& split) {
     read_coco_split(reading, split, outside);
     const fs::path own = split.source.parent_path().lexically_relative(reading.folder);
-    const bool with_images = split.source.filename() == "_annotations.coco.json";
+    const bool with_images = unpacked_name(split.source) == "_annotations.coco.json" ||
+                             (split.name != "all" && split_name_of(own) == split.name);
+    // The images of instances_val2014.json are in val2014.
+    const std::string stem = unpacked_name(split.source).stem();
+    const std::string dated = stem.starts_with("instances_") ? stem.substr(stem.find('_') + 1) : split.name + "2017";
     place_images(reading, split,
-                 {with_images ? own.string() : "images/" + split.name, "images", split.name, split.name + "2017",
-                  "../images", "../" + split.name + "2017"},
+                 {with_images ? own.string() : "images/" + split.name, "images", "images/" + dated, split.name, stem,
+                  dated, "../images", "../" + dated},
                  [&](std::size_t) { return with_images ? own.string() : "images"; });
   });
 }

@@ -16,14 +16,20 @@ namespace {
          "; give one of them, or move the other away");
 }
 
-/// Within a data set's folder, the folder that a file is in may name its split.
-std::string split_name_in(const data_reading& reading, const fs::path& file) {
-  std::string name = split_name_of(file);
-  if (name != "all" || reading.lone || file.filename() != "_annotations.coco.json") return name;
-  return split_name_of(fs::canonical(file.parent_path()));
+/// Of several files for a split, the one with the least is read.
+int distance_from_usual_name(const fs::path& file, const split_naming& naming) {
+  return unpacked_name(file).stem() == naming.split ? 0 : naming.loose ? 2 : 1;
 }
 
 }  // namespace
+
+split_naming data_reading::naming(const fs::path& file) const {
+  split_naming said = naming_of(file);
+  const bool nested = folder / file.filename() != file;
+  if (said.split != "all" || lone || (!nested && unpacked_name(file) != "_annotations.coco.json")) return said;
+  const split_naming by_folder = naming_of(fs::absolute(file).lexically_normal().parent_path());
+  return {by_folder.split, said.family, by_folder.loose};
+}
 
 std::vector<fs::path> data_reading::beside(content kind) {
   if (!surveyed) surveyed = survey(folder);
@@ -45,22 +51,24 @@ bool data_reading::wants(std::string_view name, std::span<const std::string> nam
 }
 
 void data_reading::read_files(const std::function<void(data_split&)>& read) {
-  std::multimap<std::string, fs::path> by_split;
-  for (const fs::path& file : files) by_split.emplace(split_name_in(*this, file), file);
-  if (by_split.count("all") < files.size()) {
-    while (const auto unnamed = by_split.extract("all")) {
-      warn(fmt::format("{} is left out, since its name says no split", unnamed.mapped().string()));
-    }
+  std::map<std::string, std::multimap<int, fs::path>> by_split;
+  for (const fs::path& file : files) {
+    const split_naming said = naming(file);
+    by_split[said.split].emplace(distance_from_usual_name(file, said), file);
   }
+  if (by_split.size() > 1) by_split.erase("all");
   std::vector<std::string> names;
+  files.clear();
   for (const char* name : {"train", "val", "test", "all"}) {
-    const auto [first, last] = by_split.equal_range(name);
-    if (first == last) continue;
-    if (std::next(first) != last) reject_rivals(folder, first->second, std::next(first)->second);
+    if (!by_split.contains(name)) continue;
+    const auto& rivals = by_split[name];
+    const auto best = rivals.begin();
+    if (rivals.count(best->first) > 1) reject_rivals(folder, best->second, std::next(best)->second);
     names.emplace_back(name);
+    files.push_back(best->second);
   }
-  for (const std::string& name : names) {
-    if (wants(name, names)) read(data.splits.emplace_back(data_split{name, by_split.find(name)->second}));
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (wants(names[i], names)) read(data.splits.emplace_back(data_split{names[i], files[i]}));
   }
 }
 

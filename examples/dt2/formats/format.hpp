@@ -19,7 +19,7 @@ struct data_reading {
   data_location where;
   bool lone = false;            ///< Whether DATA is a file.
   fs::path folder;              ///< DATA, or the folder that it is in.
-  std::vector<fs::path> files;  ///< Of annotations in the reader's format.
+  std::vector<fs::path> files;  ///< Of annotations in the reader's format. It removes those that it passes over.
 
   /// Chooses the one split to read from those that there are; empty if all are wanted.
   std::function<std::size_t(std::span<const std::string>)> choose;
@@ -32,6 +32,9 @@ struct data_reading {
   /// The files of that kind in `folder`, which become `companions`.
   std::vector<fs::path> beside(content kind);
 
+  /// What the name of one of the set's files says, or else that of the split's folder that it is in.
+  split_naming naming(const fs::path& file) const;
+
   /// The only file, for a format that has all splits in one.
   const fs::path& only_file() const;
 
@@ -41,6 +44,9 @@ struct data_reading {
   /// Calls `read` on each wanted split, for a format with a file for each. Its name and source are set.
   void read_files(const std::function<void(data_split&)>& read);
 };
+
+/// The scene files of a surveyed folder that belong together, or nothing.
+std::vector<fs::path> scene_files_in(const data_reading& reading);
 
 void read_scene_files(data_reading& reading);
 void read_vrd(data_reading& reading);
@@ -55,11 +61,12 @@ void read_coco_results(data_reading& reading);
 /// The `categories` of a COCO file.
 numbered_names read_coco_categories(const fs::path& file);
 
-/// The entries of Visual Genome's image_data.json, as scenes without graphs whose `file` is in the published folders.
-/// Room is made for `expected` of them at once.
+/// The entries of Visual Genome's image_data.json, as scenes without graphs whose `file` is the one that they name,
+/// or else in the published folders. Room is made for `expected` of them at once.
 std::vector<scene> read_image_data(const fs::path& file, std::size_t expected = 0);
 
-/// `place_images` for Visual Genome, which also puts an image's real size in place of a wrong one.
+/// `place_images` for Visual Genome, whose boxes are on the stored pixels. It also puts an image's real size in place
+/// of a wrong one.
 void place_visual_genome_images(const data_reading& reading, data_split& split);
 
 /// Counts one case of something dropped or changed in `image`.

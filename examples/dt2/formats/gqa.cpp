@@ -11,6 +11,7 @@ namespace {
 void read_gqa_image(json::value v, data_split& split, scene& image, vocabulary& names) {
   const auto [objects, width, height] = json::members(v, {"objects", "width", "height"}, 1);
   image.file = image.id + ".jpg";
+  image.stored_pixels = true;
   read_size(width, height, image);
   free_text_graph graph(split, image, names);
   const auto for_objects = [&](const auto& read) {

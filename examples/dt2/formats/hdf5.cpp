@@ -22,6 +22,7 @@ auto with_hdf5_faults(std::string_view what, const Action& action) {
 }
 
 HighFive::File open_hdf5(const fs::path& path) {
+  if (path.extension() == ".gz") json::fail("HDF5 cannot be read while it is gzipped; unpack it first");
   // Not undone afterwards: at its exit the library would print what a damaged file kept it from closing.
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   return with_hdf5_faults("not a whole HDF5 file; it may be cut short or damaged",
@@ -68,6 +69,10 @@ hdf5_file::hdf5_file(const fs::path& path) : state_(new state{open_hdf5(path), f
 
 hdf5_file::~hdf5_file() = default;
 
+bool hdf5_file::holds_floats(const std::string& name) const {
+  return state_->file.getDataSet(name).getDataType().getClass() == HighFive::DataTypeClass::Float;
+}
+
 std::vector<double> hdf5_file::numbers(const std::string& name, std::size_t columns, std::size_t rows,
                                        std::size_t first, std::size_t end) const {
   return state_->with_table(name, columns, rows, [&](const HighFive::DataSet& table, std::size_t) {
@@ -79,7 +84,7 @@ std::vector<double> hdf5_file::numbers(const std::string& name, std::size_t colu
 std::vector<std::int32_t> hdf5_file::integers(const std::string& name, std::size_t columns,
                                               std::optional<std::size_t> rows) const {
   return state_->with_table(name, columns, rows, [&](const HighFive::DataSet& table, std::size_t count) {
-    if (table.getDataType().getClass() == HighFive::DataTypeClass::Float) {
+    if (holds_floats(name)) {
       const std::vector<double> values = hdf5_values<double>(table, count);
       const auto broken = std::ranges::find_if(values, [](double x) { return x != std::floor(x); });
       if (broken != values.end()) {

@@ -24,6 +24,9 @@ class hdf5_file {
   std::vector<std::int32_t> integers(const std::string& name, std::size_t columns,
                                      std::optional<std::size_t> rows = {}) const;
 
+  /// Whether that table, which has been read, is stored as floating-point numbers.
+  bool holds_floats(const std::string& name) const;
+
   /// The rows from `first` up to `end` of such a table, which may hold fractions.
   std::vector<double> numbers(const std::string& name, std::size_t columns, std::size_t rows, std::size_t first,
                               std::size_t end) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dt2/io/image_check.hpp"
 #include "lt/backend/host/threads.hpp"
 
 namespace dt2 {
@@ -13,9 +14,9 @@ bool image_exists(const fs::path& base, const std::string& folder, const scene& 
 }
 
 /// Asks for a sample only, so that annotations without images load without a system call for each.
-bool holds_images(const fs::path& base, const data_split& split) {
+bool any_sampled_scene(const data_split& split, const auto& has_image) {
   for (std::size_t i = 0; i < split.scenes.size(); i += 1 + split.scenes.size() / 1000) {
-    if (image_exists(base, "", split.scenes[i])) return true;
+    if (has_image(split.scenes[i])) return true;
   }
   return false;
 }
@@ -29,7 +30,7 @@ std::vector<char> place_images(const data_reading& reading, data_split& split, s
   const std::string usual = folders.front();
   std::error_code ignored;
   std::erase_if(folders, [&](const std::string& folder) { return !fs::is_directory(base / folder, ignored); });
-  if (named || holds_images(base, split)) {
+  if (named || any_sampled_scene(split, [&](const scene& image) { return image_exists(base, "", image); })) {
     folders.emplace(std::ranges::find_if(folders, [](const std::string& f) { return f.starts_with(".."); }));
   }
 
@@ -61,15 +62,17 @@ std::vector<char> place_images(const data_reading& reading, data_split& split, s
   return there;
 }
 
+bool has_image_files(const data_split& split) {
+  std::error_code ignored;
+  return any_sampled_scene(split,
+                           [&](const scene& image) { return fs::is_regular_file(split.image_path(image), ignored); });
+}
+
 std::vector<image_size> measure_images(const data_split& split, const std::vector<char>& there) {
   std::vector<image_size> sizes(there.size());
   if (std::ranges::count(there, 1) == 0) return sizes;
   lt::threads::for_tasks(std::ssize(there), [&](lt::index_t i) {
-    try {
-      if (there[i]) sizes[i] = read_image_size(split.image_path(split.scenes[i]));
-    } catch (const input_error&) {
-      sizes[i] = {};  // Whoever needs its pixels reports it.
-    }
+    if (there[i]) sizes[i] = measured_size(split, split.scenes[i]);
   });
   return sizes;
 }

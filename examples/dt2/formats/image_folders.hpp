@@ -15,6 +15,9 @@ namespace dt2 {
 std::vector<char> place_images(const data_reading& reading, data_split& split, std::vector<std::string> folders,
                                const std::function<std::string(std::size_t)>& published = {});
 
+/// Whether the images of a placed split are there, by a sample of them.
+bool has_image_files(const data_split& split);
+
 /// The size of each image that is `there`, and 0 x 0 for the others and for those that cannot be read.
 std::vector<image_size> measure_images(const data_split& split, const std::vector<char>& there);
 

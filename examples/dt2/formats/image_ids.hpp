@@ -19,8 +19,6 @@ class image_ids {
     std::ranges::sort(entries_);
   }
 
-  bool contains(std::string_view id) const { return std::ranges::binary_search(entries_, entry_of(id)); }
-
   /// An id that several scenes have.
   std::optional<std::string_view> repeated() const {
     const auto found = std::ranges::adjacent_find(entries_);

@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "dt2/io/file_kind.hpp"
 #include "dt2/io/limits.hpp"
 
 namespace dt2::json {
@@ -48,12 +49,10 @@ struct bracket_counter {
 
 }  // namespace
 
-stream::stream(const fs::path& path) : path_(path), file_(open_input(path)) {
+stream::stream(const fs::path& path) : file_(path) {
   refill();
   if (buffer_.starts_with("\xEF\xBB\xBF")) at_ = 3;
-  if (std::string_view(buffer_).substr(0, 4).find('\0') != std::string_view::npos) {
-    fail("the text is not UTF-8; save the file in that encoding");
-  }
+  if (const auto kind = kind_other_than_json(buffer_)) fail(kind->instead_of("JSON"));
 }
 
 void stream::open(const fs::path& path, const std::function<void(stream&)>& read) {
@@ -70,7 +69,7 @@ bool stream::refill() {
   dropped_ += at_;
   buffer_.erase(0, std::exchange(at_, 0));
   const std::size_t before = buffer_.size();
-  read_more(file_.get(), path_, stream_block, buffer_);
+  file_.read_more(stream_block, buffer_);
   return buffer_.size() > before;
 }
 
@@ -91,12 +90,12 @@ bool stream::accept(char c) {
 
 /// Only a message needs lines, so they are counted by reading the file again.
 text_position stream::position() const {
-  const file_handle file = open_input(path_);
+  input_stream file(file_.path());
   text_position place;
   std::string block;
   for (std::size_t left = dropped_ + at_; left > 0; left -= block.size()) {
     block.clear();
-    if (!read_more(file.get(), path_, std::min(left, stream_block), block)) break;
+    if (!file.read_more(std::min(left, stream_block), block)) break;
     place = place.after(block);
   }
   return place;
@@ -163,14 +162,20 @@ void stream::members(std::string_view what, const std::function<void(const std::
   });
 }
 
-void stream::skip() {
+std::size_t stream::skip() {
+  std::size_t count = 0;
+  const auto skip_entry = [&](const auto&...) {
+    read();
+    ++count;
+  };
   if (peek() == '[') {
-    entries("it", '[', ']', [&] { read(); });
+    entries("it", '[', ']', skip_entry);
   } else if (peek() == '{') {
-    members("it", [&](const std::string&) { read(); });
+    members("it", skip_entry);
   } else {
     read();
   }
+  return count;
 }
 
 }  // namespace dt2::json

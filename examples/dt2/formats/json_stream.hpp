@@ -25,8 +25,8 @@ class stream {
   /// Calls `each` with the keys of an object; it must consume the key's value.
   void members(std::string_view what, const std::function<void(const std::string&)>& each);
 
-  /// Checks the value and keeps nothing.
-  void skip();
+  /// Checks the value and keeps nothing. Returns how many items or members it had.
+  std::size_t skip();
 
  private:
   explicit stream(const fs::path& path);
@@ -39,8 +39,7 @@ class stream {
   text_position position() const;
   [[noreturn]] void fail_here();
 
-  fs::path path_;
-  file_handle file_;
+  input_stream file_;
   std::string buffer_;
   std::size_t at_ = 0;
   std::size_t dropped_ = 0;  ///< Bytes of the file before `buffer_`.

@@ -8,6 +8,8 @@
 
 #include "dt2/formats/format.hpp"
 #include "dt2/formats/image_ids.hpp"
+#include "dt2/formats/unread.hpp"
+#include "dt2/io/image_check.hpp"
 #include "dt2/io/json.hpp"
 #include "dt2/io/progress.hpp"
 
@@ -17,92 +19,68 @@ namespace {
 struct data_format {
   content holds;
   void (*read)(data_reading&);
+  std::string_view relations_key;  ///< In JSON that is valid without it.
 };
 
 /// The first that a folder has is read.
 constexpr data_format data_formats[] = {{content::vg150, read_vg150},
-                                        {content::open_psg, read_open_psg},
+                                        {content::open_psg, read_open_psg, "relations"},
                                         {content::vrd, read_vrd},
-                                        {content::gqa, read_gqa},
-                                        {content::visual_genome, read_visual_genome},
+                                        {content::gqa, read_gqa, "relations"},
+                                        {content::visual_genome, read_visual_genome, "relationships"},
                                         {content::open_images, read_open_images},
-                                        {content::scenes, read_scene_files},
-                                        {content::coco, read_coco},
+                                        {content::scenes, read_scene_files, "relations"},
+                                        {content::coco, read_coco, "rel_annotations"},
                                         {content::coco_results, read_coco_results}};
 
-/// A folder's scene files: those named for splits, or else the only one.
-std::vector<fs::path> scene_files_in(const data_reading& reading) {
-  std::vector<fs::path> files;
-  for (const char* name : {"train.jsonl", "val.jsonl", "test.jsonl", "all.jsonl"}) {
-    if (fs::exists(fs::symlink_status(reading.folder / name))) files.push_back(reading.folder / name);
-  }
-  if (!files.empty() || !reading.surveyed) return files;
-  for (const auto& [path, holds] : *reading.surveyed) {
-    if (holds == content::coco) return {};
-    if (path.extension() == ".jsonl") files.push_back(path);
-  }
-  if (files.size() > 1) files.clear();
-  return files;
-}
+const data_format* format_holding(content holds) { return std::ranges::find(data_formats, holds, &data_format::holds); }
 
-void read_folder(data_reading& reading) {
-  if (fs::exists(reading.folder / "train.jsonl")) {
-    reading.files = scene_files_in(reading);
-    read_scene_files(reading);
-    return;
-  }
-  reading.surveyed = survey(reading.folder);
-  const data_format* chosen = nullptr;
+/// Each of these two sets the reading's `files`.
+const data_format& format_of_folder(data_reading& reading) {
+  const std::vector<surveyed_file>& surveyed = reading.surveyed.emplace(survey(reading.folder));
+  const std::vector<fs::path> scene_files = scene_files_in(reading);
+  const auto is_usual_train = [](const fs::path& file) { return unpacked_name(file) == "train.jsonl"; };
+  const bool scenes_win = std::ranges::any_of(scene_files, is_usual_train);
   for (const data_format& format : data_formats) {
-    const bool scenes = format.holds == content::scenes;
-    const std::vector<fs::path> files = scenes ? scene_files_in(reading) : reading.beside(format.holds);
-    if (files.empty()) continue;
-    if (chosen == nullptr) {
-      chosen = &format;
-      reading.files = files;
-    } else if (format.holds != content::coco_results && (!scenes || files.front().stem() == "test")) {
-      warn(fmt::format("reading {}, and not {}, which is in another format", reading.files.front().string(),
-                       files.front().string()));
+    if (format.holds == content::scenes) {
+      reading.files = scene_files;
+    } else if (!scenes_win) {
+      reading.files = reading.beside(format.holds);
     }
+    if (!reading.files.empty()) return format;
   }
-  if (chosen == nullptr) {
-    const std::vector<fs::path> others = reading.beside(content::unknown);
-    reject(reading.folder.string(),
-           "no data set here: expected scene files (train.jsonl, val.jsonl, test.jsonl), or the annotations of "
-           "Stanford VRD, VG150, Visual Genome, GQA, OpenPSG, Open Images or COCO",
-           others.empty() ? "" : "; " + others.front().string() + " is none of these");
+  const auto scenes = std::ranges::find(surveyed, content::scenes, &surveyed_file::holds);
+  if (scenes != surveyed.end()) {
+    reject(reading.folder.string(), "no data set here: the names of its scene files do not say which splits they are; ",
+           "give one of them, such as ", scenes->path.string(), ", or call them train.jsonl, val.jsonl and test.jsonl");
   }
-  chosen->read(reading);
+  const std::vector<fs::path> others = reading.beside(content::unknown);
+  reject(reading.folder.string(), "no data set here: expected ", readable_formats,
+         others.empty() ? "" : "; " + others.front().string() + " is none of these");
 }
 
-void read_lone_file(data_reading& reading) {
+const data_format& format_of_lone_file(data_reading& reading) {
   const fs::path& path = reading.where.path;
   // A pipe can be read only once, so it is taken for a scene file unseen.
   const content holds = fs::is_regular_file(path) ? content_of(path) : content::scenes;
-  if (holds == content::unknown) {
-    const std::string magic = read_file(path, 4);
-    if (magic == "PK\3\4" || magic.starts_with("\x1F\x8B")) reject(path.string(), "is an archive; unpack it first");
-  }
+  if (holds == content::unknown) reject_unless_scene_file(path);
   if (holds == content::coco_relations) {
     reading.files = reading.beside(content::coco);
     if (reading.files.empty()) reject(path.string(), "these relations need their COCO files in the same folder");
     reading.lone = false;
-    read_coco(reading);
-    return;
+    return *format_holding(content::coco);
   }
-  const data_format* format =
-      std::ranges::find(data_formats, holds == content::unknown ? content::scenes : holds, &data_format::holds);
+  const data_format* format = format_holding(holds == content::unknown ? content::scenes : holds);
   if (format == std::end(data_formats)) {
     reject(path.string(), "lists ", holds == content::image_data ? "images" : "classes",
            ", and holds no annotations; give the data set's folder, or its file of annotations");
   }
   reading.files = {path};
-  format->read(reading);
+  return *format;
 }
 
 void require_distinct_images(const data_split& split) {
-  if (split.scenes.empty()) reject(split.source.string(), "holds no images");
-  if (split.scenes.front().line > 0) return;  // A scene file's reader has seen to it.
+  if (split.scenes.empty() || split.scenes.front().line > 0) return;  // A scene file's reader has seen to it.
   if (const auto id = image_ids(split).repeated())
     reject(split.source.string(), "image ", json_quote(*id), " is listed twice");
 }
@@ -124,13 +102,21 @@ void read_data(data_reading& reading) {
   reading.data.path = path;
   reading.lone = !fs::is_directory(status);
   reading.folder = reading.lone ? path.parent_path() : path;
-  (reading.lone ? read_lone_file : read_folder)(reading);
+  const data_format& format = (reading.lone ? format_of_lone_file : format_of_folder)(reading);
+  format.read(reading);
+  const bool detections = format.holds == content::coco_results && reading.choose;  // A detector may find nothing.
   for (data_split& split : reading.data.splits) {
+    if (split.scenes.empty() && !detections) reject(split.source.string(), "holds no images");
     require_distinct_images(split);
+    check_boxes(split, split.source);
     split.inputs = reading.files;
     split.inputs.insert(split.inputs.end(), reading.companions.begin(), reading.companions.end());
   }
-  for (const data_split& split : reading.data.splits) warn_of_repairs(split);
+  warn_of_unread_files(reading);
+  for (const data_split& split : reading.data.splits) {
+    warn_of_unread_lists(split, format.relations_key);
+    warn_of_repairs(split);
+  }
 }
 
 /// Sorts `table`, and gives the new label of each old one.
@@ -187,6 +173,7 @@ data_split load_split(const data_location& where, std::string_view requested, st
   };
   reading.data.names = names;
   read_data(reading);
+  if (!reading.data.unread.empty()) reading.data.choose(requested, usual);  // It may refuse the training split.
   names = std::move(reading.data.names);
   return std::move(reading.data.splits.front());
 }

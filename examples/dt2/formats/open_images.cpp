@@ -44,7 +44,7 @@ struct open_images_columns {
     } while (!rows.column("ImageID") && !rows.column("RelationshipLabel"));
     const auto find = [&](const std::string& heading) {
       const auto found = rows.column(heading);
-      if (!found) reject(rows.place(), "no column is called ", heading);
+      if (!found) reject(rows.place(), "no column is called ", heading, ", which Open Images' relationships need");
       return *found;
     };
     image = find("ImageID");
@@ -89,7 +89,11 @@ void read_open_images_rows(data_split& split, const display_names& display, voca
     }
     if (id.find("E+") != std::string::npos) json::fail("ImageID ", json_quote(id), " has been turned into a number");
     const auto [position, fresh] = positions.emplace(id, split.scenes.size());
-    if (fresh) add_scene(split, id).file = id + ".jpg";
+    if (fresh) {
+      scene& image = add_scene(split, id);
+      image.file = id + ".jpg";
+      image.stored_pixels = true;
+    }
     lt::scene::graph& graph = split.scenes[position->second].graph;
     std::int32_t ends[2] = {};
     for (int end = 0; end < 2; ++end) {

@@ -1,5 +1,7 @@
 // OpenPSG (Yang et al., 2022).
 
+#include <algorithm>
+#include <set>
 #include <unordered_set>
 
 #include "dt2/formats/image_folders.hpp"
@@ -13,12 +15,18 @@ struct psg_image {
   scene image;
   std::vector<std::int64_t> categories;
   std::vector<std::array<std::int64_t, 3>> triplets;
+  std::string split;  ///< Empty if another file has the image.
 };
 
 struct psg_file {
+  fs::path path;
   std::vector<psg_image> images;
   std::map<std::string, numbered_names> lists;
   std::optional<std::unordered_set<std::string>> test_ids;
+  numbered_names classes;  ///< Things, then stuff.
+  numbered_names predicates;
+
+  bool has(std::string_view split) const { return std::ranges::count(images, split, &psg_image::split) > 0; }
 
   const numbered_names& list(const std::string& key) const {
     if (!lists.contains(key)) json::fail("\"", key, "\" is missing");
@@ -28,11 +36,17 @@ struct psg_file {
 
 psg_image read_psg_image(json::value v) {
   const auto [file, annotations, relations, id, width, height] =
-      json::members(v, {"file_name", "annotations", "relations", "image_id", "width", "height"}, 2);
+      json::members(v, {"file_name", "annotations", "relations", "image_id", "width", "height"}, 1);
   psg_image read;
   read_id((id.present ? id : file).content, "\"image_id\"", read.image);
   read.image.file = read_key(file.content, "\"file_name\"");
   read_size(width, height, read.image);
+  if (!annotations.present) {  // The competition withholds them, with the relations.
+    if (relations.given() && json::list(relations.content, "\"relations\"").size() > 0) {
+      json::fail("\"annotations\" is missing");
+    }
+    return read;
+  }
   json::for_items(annotations.content, "\"annotations\"", "annotation", [&](json::value annotation) {
     const auto [box, category, mode] = json::members(annotation, {"bbox", "category_id", "bbox_mode"}, 2);
     const std::int64_t kind = mode.present ? read_index(mode.content, "\"bbox_mode\"") : 0;
@@ -63,54 +77,90 @@ void read_psg_member(json::stream& in, const std::string& key, psg_file& psg) {
   }
 }
 
+psg_file read_psg_file(const fs::path& path) {
+  psg_file psg{path};
+  json::stream::open(path, [&](json::stream& in) {
+    in.members("the file", [&](const std::string& key) { read_psg_member(in, key, psg); });
+    for (const char* key : {"thing_classes", "stuff_classes"}) {
+      for (const auto& [number, name] : psg.list(key)) psg.classes.emplace(psg.classes.size(), name);
+    }
+    psg.predicates = psg.list("predicate_classes");
+    if (psg.images.empty()) json::fail("holds no images under \"data\"");
+  });
+  return psg;
+}
+
+/// Each image has its split. The competition's first file marks its validation images as those for testing, and the
+/// second has them again, with the test images. psg.json has all of these.
+std::vector<psg_file> read_psg_files(data_reading& reading) {
+  std::vector<fs::path>& paths = reading.files;
+  const auto called = [](const fs::path& path, std::string_view end) {
+    return unpacked_name(path).native().ends_with(end);
+  };
+  const auto is_part = [&](const fs::path& path) {
+    return called(path, "train_val.json") || called(path, "val_test.json");
+  };
+  if (!std::ranges::all_of(paths, is_part)) std::erase_if(paths, is_part);
+  const bool parts = paths.size() == 2 && called(paths[0], "train_val.json") && called(paths[1], "val_test.json");
+
+  std::vector<psg_file> files;
+  psg_file& first = files.emplace_back(read_psg_file(parts ? paths[0] : reading.only_file()));
+  const std::string unmarked = first.test_ids || parts ? "train" : split_name_of(first.path);
+  for (psg_image& read : first.images) {
+    read.split = first.test_ids && first.test_ids->contains(read.image.id) ? (parts ? "val" : "test") : unmarked;
+  }
+  if (!parts) return files;
+  std::unordered_set<std::string> taken;
+  for (const psg_image& read : first.images) taken.insert(read.image.id);
+  for (psg_image& read : files.emplace_back(read_psg_file(paths[1])).images) {
+    if (!taken.contains(read.image.id)) read.split = "test";
+  }
+  return files;
+}
+
+void add_psg_image(psg_image& read, const class_numbers& classes, const class_numbers& predicates, data_split& split) {
+  scene& image = split.scenes.emplace_back(std::move(read.image));
+  json::at([&] { return split.place(image); },
+           [&] {
+             for (std::size_t e = 0; e < read.categories.size(); ++e) {
+               image.graph.entities[e].label = classes(read.categories[e], "\"category_id\"");
+             }
+             std::set<std::array<std::int64_t, 3>> seen;
+             for (const auto& triplet : read.triplets) {
+               // OpenPSG's own loader scores each triplet once.
+               if (split.name != "train" && !seen.insert(triplet).second) {
+                 note_repair(split, "duplicate_relations_dropped", image);
+                 continue;
+               }
+               const auto [s, o, p] = triplet;
+               add_relation(split, image, s, predicates(p, "a predicate"), o);
+             }
+           });
+}
+
 }  // namespace
 
 void read_open_psg(data_reading& reading) {
-  const fs::path& file = reading.only_file();
+  std::vector<psg_file> files = read_psg_files(reading);
   vocabulary& names = reading.data.names;
-  psg_file psg;
-  numbered_names predicate_names;
-  json::stream::open(file, [&](json::stream& in) {
-    in.members("the file", [&](const std::string& key) { read_psg_member(in, key, psg); });
-    names.category_ids.clear();
-    for (const char* key : {"thing_classes", "stuff_classes"}) {
-      for (const auto& [number, name] : psg.list(key)) names.category_ids.emplace(names.category_ids.size(), name);
-    }
-    predicate_names = psg.list("predicate_classes");
-    if (psg.images.empty()) json::fail("holds no images under \"data\"");
-  });
-  const class_numbers classes(names.category_ids, names.entities, "thing_classes with stuff_classes");
-  const class_numbers predicates(predicate_names, names.predicates, "predicate_classes");
+  names.category_ids = files.front().classes;
   reading.classes_listed = true;
 
-  const std::string whole = split_name_of(file);
-  const auto split_of = [&](const psg_image& read) -> std::string_view {
-    if (!psg.test_ids) return whole;
-    return psg.test_ids->contains(read.image.id) ? "test" : "train";
-  };
   std::vector<std::string> present;
-  std::vector<std::string_view> splits(psg.images.size());
-  std::ranges::transform(psg.images, splits.begin(), split_of);
-  for (const std::string_view name : {"train", "val", "test", "all"}) {
-    if (std::ranges::count(splits, name) > 0) present.emplace_back(name);
+  for (const char* name : {"train", "val", "test", "all"}) {
+    if (std::ranges::any_of(files, [&](const psg_file& psg) { return psg.has(name); })) present.emplace_back(name);
   }
-  for (const std::string& name : present) {
-    if (!reading.wants(name, present)) continue;
-    data_split& split = reading.data.splits.emplace_back(data_split{name, file});
-    for (std::size_t i = 0; i < splits.size(); ++i) {
-      if (splits[i] != name) continue;
-      psg_image& read = psg.images[i];
-      scene& image = split.scenes.emplace_back(std::move(read.image));
-      json::at([&] { return split.place(image); },
-               [&] {
-                 for (std::size_t e = 0; e < read.categories.size(); ++e) {
-                   image.graph.entities[e].label = classes(read.categories[e], "\"category_id\"");
-                 }
-                 for (const auto& [s, o, p] : read.triplets)
-                   add_relation(split, image, s, predicates(p, "a predicate"), o);
-               });
+  for (psg_file& psg : files) {
+    const class_numbers classes(psg.classes, names.entities, "thing_classes with stuff_classes");
+    const class_numbers predicates(psg.predicates, names.predicates, "predicate_classes");
+    for (const std::string& name : present) {
+      if (!psg.has(name) || !reading.wants(name, present)) continue;
+      data_split& split = reading.data.splits.emplace_back(data_split{name, psg.path});
+      for (psg_image& read : psg.images) {
+        if (read.split == name) add_psg_image(read, classes, predicates, split);
+      }
+      place_images(reading, split, {"coco", "images", "../coco"});
     }
-    place_images(reading, split, {"coco", "images", "../coco"});
   }
 }
 

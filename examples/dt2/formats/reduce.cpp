@@ -48,8 +48,22 @@ class class_fates {
   std::vector<std::int64_t> counts_;
 };
 
-/// Gives the last relation of `kept` what is left of `shares`.
-void keep_shares(std::span<const lt::scene::predicate_share> shares, const class_fates& predicates,
+using share_list = std::span<const lt::scene::predicate_share>;
+
+double share_of(lt::label_t predicate, share_list shares) {
+  const auto found = std::ranges::find(shares, predicate, &lt::scene::predicate_share::predicate);
+  return found == shares.end() ? 0 : found->probability;
+}
+
+/// A predicate that is not the likeliest of its shares was corrected by hand, and counts as certain.
+bool is_likeliest(lt::label_t predicate, share_list shares) {
+  const double own = share_of(predicate, shares);
+  return std::ranges::none_of(shares, [&](const auto& share) { return share.probability > own; });
+}
+
+/// Gives the last relation of `kept`, which was `old`, what is left of `shares`. A guess stays a guess, of the
+/// predicate that is now the likeliest, and a correction stays certain.
+void keep_shares(const lt::scene::relation& old, share_list shares, const class_fates& predicates,
                  lt::scene::graph& kept) {
   const auto first = std::ssize(kept.shares);
   for (const auto& share : shares) {
@@ -63,6 +77,17 @@ void keep_shares(std::span<const lt::scene::predicate_share> shares, const class
       same->probability = std::min(1.0, same->probability + share.probability);
     }
   }
+  const share_list left = share_list(kept.shares).subspan(first);
+  lt::scene::relation& relation = kept.relations.back();
+  if (left.empty() || relation.predicate == unlabelled) return;
+  if (!is_likeliest(old.predicate, shares)) {
+    if (is_likeliest(relation.predicate, left)) kept.shares.resize(first);
+    return;
+  }
+  if (!is_likeliest(relation.predicate, left)) {
+    relation.predicate = std::ranges::max(left, {}, &lt::scene::predicate_share::probability).predicate;
+  }
+  if (old.score == share_of(old.predicate, shares)) relation.score = share_of(relation.predicate, left);
 }
 
 void reduce_scene(scene& image, const class_fates& classes, const class_fates& predicates, data_split& split) {
@@ -87,16 +112,15 @@ void reduce_scene(scene& image, const class_fates& classes, const class_fates& p
     } else {
       if (predicates.renamed(predicate)) note("relations_renamed_by_an_alias");
       kept.relations.push_back({positions[subject], predicates(predicate), positions[object], score});
-      keep_shares(std::ranges::equal_range(image.graph.shares, r, {}, &lt::scene::predicate_share::relation),
+      keep_shares(image.graph.relations[r],
+                  std::ranges::equal_range(image.graph.shares, r, {}, &lt::scene::predicate_share::relation),
                   predicates, kept);
     }
   }
   image.graph = std::move(kept);
 }
 
-}  // namespace
-
-void reduce_classes(dataset& data, const class_reduction& entities, const class_reduction& predicates) {
+void reduce_at_once(dataset& data, const class_reduction& entities, const class_reduction& predicates) {
   const data_split* train = data.find("train");
   const auto for_counted_graphs = [&](const auto& count) {
     for (const data_split& split : data.splits) {
@@ -123,6 +147,22 @@ void reduce_classes(dataset& data, const class_reduction& entities, const class_
   for (data_split& split : data.splits) {
     for (scene& image : split.scenes) reduce_scene(image, entity_fates, predicate_fates, split);
   }
+}
+
+bool has_shares(const data_split& split) {
+  return std::ranges::any_of(split.scenes, [](const scene& image) { return !image.graph.shares.empty(); });
+}
+
+}  // namespace
+
+void reduce_classes(dataset& data, const class_reduction& entities, const class_reduction& predicates) {
+  if (predicates.top == 0 || std::ranges::none_of(data.splits, has_shares)) {
+    reduce_at_once(data, entities, predicates);
+    return;
+  }
+  // Merging may change the likeliest predicate of a relation, by which it is counted and kept.
+  reduce_at_once(data, {}, {predicates.aliases});
+  reduce_at_once(data, entities, {{}, predicates.top});
 }
 
 }  // namespace dt2

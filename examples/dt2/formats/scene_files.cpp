@@ -1,6 +1,7 @@
 // A data set of scene files.
 
 #include <algorithm>
+#include <map>
 
 #include "dt2/formats/format.hpp"
 #include "dt2/io/json.hpp"
@@ -47,9 +48,31 @@ std::size_t replaced_by_image_root(const data_split& split) {
 
 }  // namespace
 
+std::vector<fs::path> scene_files_in(const data_reading& reading) {
+  std::vector<fs::path> all;
+  std::map<std::string, std::vector<fs::path>> families;
+  bool has_coco = false;
+  for (const auto& [path, holds] : reading.surveyed.value_or(std::vector<surveyed_file>())) {
+    has_coco = has_coco || holds == content::coco;
+    const fs::path name = unpacked_name(path);
+    if (holds != content::scenes && name.extension() != ".jsonl") continue;
+    if (plain_or_gzipped(path.parent_path() / name) != path) continue;
+    all.push_back(path);
+    const split_naming said = reading.naming(path);
+    if (name.stem() == "all") families[""].push_back(path);
+    if (said.split != "all") families[said.family].push_back(path);
+  }
+  if (families.contains("")) return families[""];
+  if (has_coco) return {};
+  if (all.size() == 1) return all;
+  // Predictions and detections, as in "predictions-test.jsonl", are seldom there for several splits.
+  std::erase_if(families, [](const auto& family) { return family.second.size() == 1; });
+  return families.size() == 1 ? families.begin()->second : std::vector<fs::path>();
+}
+
 void read_scene_files(data_reading& reading) {
   vocabulary& names = reading.data.names;
-  const fs::path declared_in = reading.folder / "vocabulary.json";
+  const fs::path declared_in = plain_or_gzipped(reading.folder / "vocabulary.json");
   vocabulary declared;
   reading.classes_listed = !reading.lone && fs::exists(declared_in);
   if (reading.classes_listed) {
@@ -61,7 +84,7 @@ void read_scene_files(data_reading& reading) {
   reading.read_files([&](data_split& split) {
     split.scenes = read_scenes(split.source, names);
     if (reading.classes_listed && !reading.choose) require_declared(split, names, declared, declared_in);
-    split.image_root = reading.where.images.empty() ? reading.folder : reading.where.images;
+    split.image_root = reading.where.images.empty() ? split.source.parent_path() : reading.where.images;
     if (!reading.where.images.empty()) split.replaced = replaced_by_image_root(split);
   });
 }

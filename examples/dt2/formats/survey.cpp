@@ -1,54 +1,24 @@
 #include "dt2/formats/survey.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <set>
 #include <sstream>
 
-#include "dt2/io/error.hpp"
+#include "dt2/formats/json_outline.hpp"
+#include "dt2/io/dataset.hpp"
+#include "dt2/io/file_kind.hpp"
 
 namespace dt2 {
 namespace {
+
+constexpr std::size_t head_bytes = std::size_t{1} << 16;
 
 std::string ascii_lower_case(std::string text) {
   for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return text;
 }
-
-/// The keys of the JSON value that a text starts, by their depth. The text may end anywhere.
-class json_outline {
- public:
-  explicit json_outline(std::string_view text) {
-    int depth = 0;
-    std::string_view last;
-    for (std::size_t i = 0; i < text.size(); ++i) {
-      const char c = text[i];
-      if (c == '"') {
-        const std::size_t start = ++i;
-        while (i < text.size() && text[i] != '"') i += text[i] == '\\' ? 2 : 1;
-        last = text.substr(start, i - start);
-      }
-      if (c == ':') keys_.emplace(depth, last);
-      if (c == '[' || c == '{') deepest_ = std::max(deepest_, ++depth);
-      if ((c == ']' || c == '}') && --depth == 0) break;
-    }
-    closed_ = depth == 0;
-  }
-
-  bool closed() const { return closed_; }
-
-  /// Whether it has values at `depth`, and only lists below its second level.
-  bool lists_down_to(int depth) const { return deepest_ == depth && keys_.lower_bound({3, ""}) == keys_.end(); }
-
-  bool any(int depth, std::initializer_list<std::string_view> keys) const {
-    return std::ranges::any_of(keys, [&](std::string_view key) { return keys_.contains({depth, key}); });
-  }
-
- private:
-  std::set<std::pair<int, std::string_view>> keys_;
-  int deepest_ = 0;
-  bool closed_ = false;
-};
 
 content content_of_object(const json_outline& keys) {
   if (keys.any(1, {"entities"})) return keys.any(1, {"image", "relations"}) ? content::scenes : content::unknown;
@@ -86,7 +56,9 @@ content content_of_table(std::string_view head) {
   std::string start = ascii_lower_case(std::string(head.substr(0, 4096)));
   std::erase_if(start, [](char c) { return c == ' ' || c == '_' || c == '"' || c == '\0'; });
   const auto has = [&](std::string_view word) { return start.find(word) != std::string::npos; };
-  if (has("relationshiplabel")) return has("imageid") || has("xmin1") ? content::open_images : content::unknown;
+  // A table that lacks a column is still taken for one, so that its reader names the column.
+  if (has("imageid") + has("relationshiplabel") + (has("xmin1") || has("xmin2")) > 1) return content::open_images;
+  if (has("relationshiplabel")) return content::unknown;
   return has("/m/") && !has("imageid") ? content::open_images_names : content::unknown;
 }
 
@@ -105,7 +77,7 @@ content content_by_name(const fs::path& file) {
                                                               {"classes.csv", content::open_images_names},
                                                               {".coco.json", content::coco},
                                                               {"/rel.json", content::coco_relations}};
-  const std::string name = "/" + ascii_lower_case(file.filename());
+  const std::string name = "/" + ascii_lower_case(unpacked_name(file));
   if (name.ends_with("classes-vrd.csv") || name.find("class-descriptions") != std::string::npos) {
     return content::open_images_names;
   }
@@ -115,19 +87,42 @@ content content_by_name(const fs::path& file) {
   return content::unknown;
 }
 
+/// Whether a file beside it has the same annotations in a form that is read first.
+bool is_stood_for(const fs::path& file) {
+  const std::string name = file.filename();
+  std::error_code ignored;
+  if (file.extension() == ".gz" && fs::exists(file.parent_path() / unpacked_name(file), ignored)) return true;
+  return std::ranges::any_of(
+      std::array{"captions_", "person_keypoints_", "panoptic_", "stuff_"}, [&](std::string_view task) {
+        return name.starts_with(task) &&
+               fs::exists(plain_or_gzipped(file.parent_path() / ("instances_" + name.substr(task.size()))), ignored);
+      });
+}
+
+/// A split's folder beside its scene file holds only images, which may be many.
+bool may_hold_annotations(const fs::path& folder) {
+  const std::string name = ascii_lower_case(folder.filename());
+  std::error_code ignored;
+  return (name == "annotations" || !split_called(name).empty()) &&
+         !fs::exists(plain_or_gzipped(folder.string() + ".jsonl"), ignored);
+}
+
 void survey_files(const fs::path& folder, bool nested, std::vector<surveyed_file>& found) {
-  const std::set<std::string> extensions{".json", ".jsonl", ".csv", ".tsv", ".h5", ".hdf5"};
-  const std::set<std::string> coco_folders{"train", "val", "valid", "validation", "test", "annotations"};
+  const std::set<std::string> readable{".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".h5", ".hdf5"};
+  const std::set<std::string> foreign{".xml", ".parquet", ".xlsx", ".pkl", ".mat"};
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder.empty() ? "." : folder, error)) {
     const fs::path name = entry.path().filename();
     std::error_code ignored;
     if (name.native().starts_with('.')) continue;  // Such as the "._" twins that macOS packs into archives.
-    if (extensions.contains(ascii_lower_case(name.extension())) && entry.is_regular_file(ignored)) {
-      const content holds = content_of(folder / name);
-      if (!nested || holds == content::coco || holds == content::coco_relations)
-        found.push_back({folder / name, holds});
-    } else if (!nested && coco_folders.contains(name) && entry.is_directory(ignored)) {
+    const std::string extension = ascii_lower_case(unpacked_name(name).extension());
+    if (readable.contains(extension) && entry.is_regular_file(ignored)) {
+      const content holds = is_stood_for(folder / name) ? content::unknown : content_of(folder / name);
+      const bool own = holds == content::coco || holds == content::coco_relations || holds == content::scenes;
+      if (!nested || own) found.push_back({folder / name, holds});
+    } else if (!nested && (foreign.contains(extension) || extension == ".jsonl")) {
+      if (!entry.is_directory(ignored)) found.push_back({folder / name});
+    } else if (!nested && entry.is_directory(ignored) && may_hold_annotations(folder / name)) {
       survey_files(folder / name, true, found);
     }
   }
@@ -136,20 +131,28 @@ void survey_files(const fs::path& folder, bool nested, std::vector<surveyed_file
 
 }  // namespace
 
+std::string head_of(const fs::path& file) { return read_file(file, head_bytes); }
+
 content content_of(const fs::path& file) {
-  constexpr std::size_t head_bytes = std::size_t{1} << 16;
-  const std::string bytes = read_file(file, head_bytes);
+  const std::string bytes = head_of(file);
   std::string_view head = bytes;
   if (head.starts_with("\x89HDF")) return content::vg150;
   if (head.starts_with("\xEF\xBB\xBF")) head.remove_prefix(3);
   head.remove_prefix(std::min(head.find_first_not_of(" \t\r\n"), head.size()));
-  const content holds = head.starts_with('{')   ? content_of_object(json_outline(head))
-                        : head.starts_with('[') ? content_of_list(json_outline(head))
-                                                : content_of_table(head);
+  const auto other = kind_other_than_json(head);
+  const json_outline outline(other ? "" : head);
+  content holds = head.starts_with('{') ? content_of_object(outline) : content_of_list(outline);
+  if (other && other->plain_text) holds = content_of_table(head);
   if (holds != content::unknown) return holds;
   // Of the formats, only COCO has files that are named for nothing but their split.
-  const bool broken = head.find_first_of("[{") != 0 || (bytes.size() < head_bytes && !json_outline(head).closed());
-  return broken && file.filename() == split_name_of(file) + ".json" ? content::coco : content_by_name(file);
+  const bool broken = head.empty() || other || (bytes.size() < head_bytes && !outline.closed());
+  const fs::path name = unpacked_name(file);
+  if (broken && name.extension() == ".json" && naming_of(name).family.empty() && !naming_of(name).loose) {
+    return content::coco;
+  }
+  holds = content_by_name(file);
+  const bool empty_list = head.starts_with('[') && head.find_first_not_of(" \t\r\n", 1) == head.find(']');
+  return holds == content::unknown && empty_list && !broken ? content::coco_results : holds;
 }
 
 std::vector<surveyed_file> survey(const fs::path& folder) {
@@ -159,17 +162,37 @@ std::vector<surveyed_file> survey(const fs::path& folder) {
   return found;
 }
 
-std::string split_name_of(const fs::path& file) {
-  std::string letters = ascii_lower_case(file.stem());
-  std::ranges::replace_if(letters, [](unsigned char c) { return !std::isalpha(c); }, ' ');
-  std::set<std::string> said;
-  std::istringstream words(letters);
-  for (std::string word; words >> word;) {
-    if (word == "train" || word == "training") said.insert("train");
-    if (word == "val" || word == "valid" || word == "validation") said.insert("val");
-    if (word == "test" || word == "testing") said.insert("test");
+fs::path unpacked_name(const fs::path& file) { return file.extension() == ".gz" ? file.stem() : file.filename(); }
+
+fs::path plain_or_gzipped(const fs::path& file) {
+  const fs::path gzipped = file.string() + ".gz";
+  std::error_code ignored;
+  return !fs::exists(file, ignored) && fs::exists(gzipped, ignored) ? gzipped : file;
+}
+
+split_naming naming_of(const fs::path& file) {
+  std::string spaced;
+  for (const unsigned char c : ascii_lower_case(unpacked_name(file).stem())) {
+    if (!spaced.empty() && (std::isalpha(c) != 0) != (std::isalpha(static_cast<unsigned char>(spaced.back())) != 0)) {
+      spaced += ' ';
+    }
+    spaced += std::ispunct(c) ? ' ' : static_cast<char>(c);
   }
-  return said.size() == 1 ? *said.begin() : "all";
+  split_naming naming;
+  std::set<std::string_view> plainly;
+  std::set<std::string_view> loosely;
+  std::istringstream words(spaced);
+  for (std::string word; words >> word;) {
+    const std::string_view split = split_called(word);
+    if (split.empty()) {
+      naming.family += word + ' ';
+    } else {
+      (word == "dev" || word == "eval" || word == "trainval" ? loosely : plainly).insert(split);
+    }
+  }
+  naming.loose = plainly.empty();
+  if (const auto& said = naming.loose ? loosely : plainly; said.size() == 1) naming.split = *said.begin();
+  return naming;
 }
 
 }  // namespace dt2

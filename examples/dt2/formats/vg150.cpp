@@ -77,6 +77,7 @@ struct vg150_tables {
       : splits(file.integers("split", 1)),
         labels(file.integers("labels", 1)),
         boxes(file, labels.size()),
+        float_boxes(file.holds_floats("boxes_1024")),
         predicates(file.integers("predicates", 1)),
         ends(file.integers("relationships", 2, predicates.size())),
         box_rows(file, "box", splits.size(), labels.size()),
@@ -85,6 +86,7 @@ struct vg150_tables {
   std::vector<std::int32_t> splits;
   std::vector<std::int32_t> labels;
   box_window boxes;
+  bool float_boxes;
   std::vector<std::int32_t> predicates;
   std::vector<std::int32_t> ends;
   row_ranges box_rows;
@@ -93,7 +95,7 @@ struct vg150_tables {
 
 /// A file's name without what tells the files of one set apart.
 std::string vg150_family(const fs::path& file) {
-  std::string name = file.stem();
+  std::string name = unpacked_name(file).stem();
   for (const std::string_view part : {"-with-attri", "-dicts", "VG-SGG", "image_data"}) {
     if (const std::size_t at = name.find(part); at != std::string::npos) name.erase(at, part.size());
   }
@@ -165,9 +167,13 @@ std::vector<std::size_t> by_first_box(const vg150_tables& tables, const std::vec
   return order;
 }
 
-lt::scene::box decode_vg150_box(const double* stored, data_split& split, const scene& image) {
-  const double x = std::trunc(stored[0] - stored[2] / 2) + 0.0;  // Adding 0 turns -0 into 0.
-  const double y = std::trunc(stored[1] - stored[3] / 2) + 0.0;
+/// The reference loader works within the table, so one of integers truncates the corner.
+lt::scene::box decode_vg150_box(const double* stored, bool floats, data_split& split, const scene& image) {
+  const auto corner = [&](double centre, double side) {
+    return floats ? centre - side / 2 : std::trunc(centre - side / 2) + 0.0;  // Adding 0 turns -0 into 0.
+  };
+  const double x = corner(stored[0], stored[2]);
+  const double y = corner(stored[1], stored[3]);
   const lt::scene::box b = checked_box(
       {x, y, x + stored[2], y + stored[3]},
       [&] { return fmt::format("[{},{},{},{}]", stored[0], stored[1], stored[2], stored[3]); },
@@ -190,7 +196,7 @@ void read_vg150_graph(vg150_tables& tables, std::size_t row, const class_numbers
   image.graph.entities.reserve(end - first);
   for (std::int64_t b = first; b < end; ++b) {
     image.graph.entities.push_back(
-        {classes(tables.labels[b], "a label"), decode_vg150_box(tables.boxes[b], split, image)});
+        {classes(tables.labels[b], "a label"), decode_vg150_box(tables.boxes[b], tables.float_boxes, split, image)});
   }
   image.graph.relations.reserve(tables.relation_rows.size(row));
   for (std::int64_t i = 0; i < tables.relation_rows.size(row); ++i) {

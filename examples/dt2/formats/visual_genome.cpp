@@ -1,14 +1,11 @@
 // Visual Genome's relationships.json, scene_graphs.json and image_data.json (Krishna et al., 2017).
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "dt2/formats/free_text.hpp"
 #include "dt2/formats/image_folders.hpp"
 #include "dt2/formats/json_stream.hpp"
 #include "dt2/io/json.hpp"
-#include "dt2/io/progress.hpp"
 
 namespace dt2 {
 namespace {
@@ -52,14 +49,12 @@ void read_visual_genome_image(json::value v, data_split& split, vocabulary& name
 /// The whole download has both files, and an objects.json without relations. scene_graphs.json has the most entities.
 void choose_visual_genome_files(data_reading& reading) {
   const auto named = [](std::string_view name) {
-    return [name](const fs::path& file) { return file.native().ends_with(name); };
+    return [name](const fs::path& file) { return unpacked_name(file).native().ends_with(name); };
   };
   if (reading.files.size() > 1) std::erase_if(reading.files, named("objects.json"));
   if (reading.files.empty()) reject(reading.folder.string(), "has Visual Genome's objects, but no relationships.json");
-  if (std::ranges::any_of(reading.files, named("scene_graphs.json")) &&
-      std::erase_if(reading.files, named("relationships.json")) > 0) {
-    warn(fmt::format("reading {}, and not relationships.json", reading.files.front().string()));
-  }
+  if (std::ranges::any_of(reading.files, named("scene_graphs.json")))
+    std::erase_if(reading.files, named("relationships.json"));
 }
 
 }  // namespace
@@ -69,12 +64,16 @@ std::vector<scene> read_image_data(const fs::path& file, std::size_t expected) {
   images.reserve(expected);
   json::stream::open(file, [&](json::stream& in) {
     in.items("the file", "entry", [&](json::value v) {
-      const auto [width, height, image_id, id, url] =
-          json::members(v, {"width", "height", "image_id", "id", "url"}, 2, 2);
+      const auto [width, height, image_id, id, url, file_name, filename] =
+          json::members(v, {"width", "height", "image_id", "id", "url", "file_name", "filename"}, 2, 2);
       scene& image = images.emplace_back();
       read_visual_genome_id(image_id, id, image);
       read_size(width, height, image);
       if (image.width == 0) json::fail("the image has no size");
+      if (const json::field& named = file_name.given() ? file_name : filename; named.given()) {
+        image.file = read_key(named.content, "\"file_name\"");
+        return;
+      }
       const bool second =
           url.given() && json::text(url.content, "\"url\"").find("VG_100K_2/") != std::string_view::npos;
       image.file.insert(0, second ? "VG_100K_2/" : "VG_100K/");
@@ -86,6 +85,7 @@ std::vector<scene> read_image_data(const fs::path& file, std::size_t expected) {
 void place_visual_genome_images(const data_reading& reading, data_split& split) {
   std::vector<std::string> published(split.scenes.size(), "VG_100K");
   for (std::size_t i = 0; i < published.size(); ++i) {
+    split.scenes[i].stored_pixels = true;
     std::string& file = split.scenes[i].file;
     if (!file.starts_with("VG_100K/") && !file.starts_with("VG_100K_2/")) continue;
     published[i] = file.substr(0, file.find('/'));

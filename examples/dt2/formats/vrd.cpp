@@ -8,7 +8,7 @@ namespace dt2 {
 namespace {
 
 numbered_names vrd_names(data_reading& reading, const std::string& name) {
-  const fs::path& file = reading.companions.emplace_back(reading.folder / name);
+  const fs::path& file = reading.companions.emplace_back(plain_or_gzipped(reading.folder / name));
   if (!fs::exists(file)) reject(file.string(), "is missing; Stanford VRD annotations need this list of names");
   numbered_names names;
   json::stream::open(file, [&](json::stream& in) { names = read_numbered_names(in.read(), "the list"); });

@@ -8,11 +8,22 @@ namespace dt2 {
 
 enum class decode { header, pixels };
 
-rgb_image decode_jpeg(std::FILE* file, const fs::path& path, decode what);
-lt::scene::reduced_image decode_reduced_jpeg(std::FILE* file, const fs::path& path,
-                                             const lt::scene::reduction_limit& limit);
-rgb_image decode_png(std::FILE* file, const fs::path& path, decode what);
+struct decoded_image {
+  lt::scene::reduced_image reduced;
+  std::string damage;  ///< As in `image_state`.
+};
+
+decoded_image decode_jpeg(std::FILE* file, const image_file& path, decode what,
+                          const lt::scene::reduction_limit& limit);
+rgb_image decode_png(std::FILE* file, const image_file& path, decode what);
 rgb_image decode_gif(std::FILE* file, const fs::path& path, decode what);
+
+/// Whether the segments or the chunks of a file are in order up to its end marker.
+bool is_regular_jpeg(std::string_view bytes);
+bool is_regular_png(std::string_view bytes);
+
+/// The rest of an image's file.
+std::string read_image_bytes(std::FILE* file, const fs::path& path);
 
 /// An image within the pixel limit: white, or without pixels where only the header is wanted.
 rgb_image blank_image(std::int64_t width, std::int64_t height, const fs::path& path, decode what);

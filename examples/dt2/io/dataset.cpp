@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "dt2/io/json.hpp"
+#include "dt2/io/warn_once.hpp"
 
 namespace dt2 {
 
@@ -19,7 +20,9 @@ std::string in_words(std::string_view key) {
   return words;
 }
 
-fs::path data_split::image_path(const scene& image) const { return image_root / image.path().substr(replaced); }
+image_file data_split::image_path(const scene& image) const {
+  return {image_root / image.path().substr(replaced), image.stored_pixels};
+}
 
 std::string data_split::place(const scene& image) const {
   return image.line > 0 ? fmt::format("{}:{}", source.string(), image.line)
@@ -31,18 +34,38 @@ const data_split* dataset::find(std::string_view name) const {
   return found == splits.end() ? nullptr : &*found;
 }
 
+std::string_view split_called(std::string_view word) {
+  if (word == "train" || word == "training" || word == "trainval") return "train";
+  if (word == "val" || word == "valid" || word == "validation" || word == "dev" || word == "eval") return "val";
+  return word == "test" || word == "testing" ? "test" : "";
+}
+
 std::size_t choose_split(std::span<const std::string> names, const fs::path& data, std::string_view requested,
                          std::string_view usual) {
   const std::string_view wanted = requested.empty() ? usual : requested;
-  if (const auto found = std::ranges::find(names, wanted); found != names.end()) return found - names.begin();
+  const auto position = [&](std::string_view name) -> std::size_t {
+    return std::ranges::find(names, name) - names.begin();
+  };
+  for (const std::string_view name : {wanted, split_called(wanted)}) {
+    if (position(name) < names.size()) return position(name);
+  }
   if (requested.empty() && names.size() == 1) return 0;
+  if (requested.empty() && usual == "test" && position("val") < names.size()) {
+    warn_once(fmt::format("{} has no test split, so val is taken", data.string()));
+    return position("val");
+  }
   reject(data.string(), fmt::format("has no split \"{}\", only {}", wanted, fmt::join(names, ", ")));
 }
 
 const data_split& dataset::choose(std::string_view requested, std::string_view usual) const {
   std::vector<std::string> split_names(splits.size());
   std::ranges::transform(splits, split_names.begin(), &data_split::name);
-  return splits[choose_split(split_names, path, requested, usual)];
+  const data_split& chosen = splits[choose_split(split_names, path, requested, usual)];
+  if (requested.empty() && chosen.name != usual && !unread.empty()) {
+    reject(path.string(), "only its training split is read, and not ", unread.string(),
+           "; give that file instead, or ask for the training data with --split train");
+  }
+  return chosen;
 }
 
 void relabel(std::vector<scene>& scenes, const vocabulary& from, vocabulary& to) {

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "dt2/io/image.hpp"
 #include "dt2/io/scene_file.hpp"
 
 namespace dt2 {
@@ -47,7 +48,8 @@ struct data_split {
   findings repairs;              ///< What the reader dropped or changed.
   std::vector<fs::path> inputs;  ///< Every file of the data set but its images: what no command may overwrite.
 
-  fs::path image_path(const scene& image) const;
+  /// Keep it as an `image_file` to read pixels: a plain path forgets whether to turn them.
+  image_file image_path(const scene& image) const;
 
   /// "file:line", or the file and the image's id: what `reject` takes.
   std::string place(const scene& image) const;
@@ -57,20 +59,25 @@ struct dataset {
   fs::path path;
   vocabulary names;  ///< The format's own or vocabulary.json; otherwise the union over the splits, in byte order.
   std::vector<data_split> splits;
+  fs::path unread;  ///< Where only `train` was read: a file beside it that seems to hold other images, if any.
 
   /// That split, or null.
   const data_split* find(std::string_view name) const;
 
-  /// The `requested` split. If that is empty: the `usual` one ("train" or "test"), or else the only one.
+  /// The `requested` split. If that is empty: the `usual` one ("train" or "test"), or else the only one. "val"
+  /// stands in for "test", with a warning; "train" does so only if nothing is `unread`.
   /// @throws input_error that lists the splits there are.
   const data_split& choose(std::string_view requested, std::string_view usual) const;
 };
+
+/// "train", "val" or "test" for a word in lower case that means one, such as "valid", and otherwise nothing.
+std::string_view split_called(std::string_view word);
 
 /// Which of the splits that `data` has `dataset::choose` takes.
 std::size_t choose_split(std::span<const std::string> names, const fs::path& data, std::string_view requested,
                          std::string_view usual);
 
-/// Reads every split, and warns of its `repairs`. @throws input_error.
+/// Reads every split and checks its boxes. Warns of its `repairs`, and of data that is not read. @throws input_error.
 dataset load_dataset(const data_location& where);
 
 /// Reads only the split that `dataset::choose` would take. Labels become positions in `names`, and a name that it

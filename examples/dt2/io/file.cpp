@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -66,15 +67,32 @@ bool read_more(std::FILE* file, const fs::path& path, std::size_t count, std::st
   return got == count;
 }
 
+input_stream::input_stream(fs::path path) : path_(std::move(path)), file_(nullptr, gzclose) {
+  file_.reset(gzdopen(fcntl(fileno(open_input(path_).get()), F_DUPFD_CLOEXEC, 0), "rb"));
+  if (!file_) reject(path_.string(), "cannot open it: ", last_system_error());
+}
+
+bool input_stream::read_more(std::size_t count, std::string& bytes) {
+  const std::size_t before = bytes.size();
+  bytes.resize(before + count);
+  const std::size_t got = gzfread(bytes.data() + before, 1, count, file_.get());
+  int error = Z_OK;
+  gzerror(file_.get(), &error);
+  if (error == Z_ERRNO) reject(path_.string(), "cannot read it: ", last_system_error());
+  if (error != Z_OK) reject(path_.string(), "its gzip data is ", error == Z_BUF_ERROR ? "cut short" : "damaged");
+  bytes.resize(before + got);
+  return got == count;
+}
+
 std::string read_file(const fs::path& path, std::size_t most) {
-  const file_handle file = open_input(path);
+  input_stream file(path);
   std::string bytes;
-  while (bytes.size() < most && read_more(file.get(), path, std::min(read_block, most - bytes.size()), bytes)) {
+  while (bytes.size() < most && file.read_more(std::min(read_block, most - bytes.size()), bytes)) {
   }
   return bytes;
 }
 
-line_reader::line_reader(fs::path path) : path_(std::move(path)), file_(open_input(path_)) {}
+line_reader::line_reader(fs::path path) : file_(std::move(path)) {}
 
 std::optional<std::string_view> line_reader::next() {
   ++number_;
@@ -85,7 +103,7 @@ std::optional<std::string_view> line_reader::next() {
     if (searched > limits::line_bytes) {
       reject(place(), "the line is longer than the limit of ", limits::line_bytes >> 20, " MiB");
     }
-    more_ = read_more(file_.get(), path_, read_block, buffer_);
+    more_ = file_.read_more(read_block, buffer_);
     end = buffer_.find('\n', searched);
   }
   if (start_ >= buffer_.size()) return std::nullopt;
@@ -95,7 +113,7 @@ std::optional<std::string_view> line_reader::next() {
   return line;
 }
 
-std::string line_reader::place() const { return fmt::format("{}:{}", path_.string(), number_); }
+std::string line_reader::place() const { return fmt::format("{}:{}", file_.path().string(), number_); }
 
 file_handle open_locked(const fs::path& path) {
   file_handle file(std::fopen(path.c_str(), "abe"));

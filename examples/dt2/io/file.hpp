@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+struct gzFile_s;
+
 namespace dt2 {
 
 namespace fs = std::filesystem;
@@ -17,16 +19,32 @@ struct file_closer {
 };
 using file_handle = std::unique_ptr<std::FILE, file_closer>;
 
-/// @throws input_error if `path` is missing, unreadable or a folder.
+/// A binary file, as it is stored. @throws input_error if `path` is missing, unreadable or a folder.
 file_handle open_input(const fs::path& path);
 
 /// Appends up to `count` bytes of `file` to `bytes`, and says whether there were that many.
 bool read_more(std::FILE* file, const fs::path& path, std::size_t count, std::string& bytes);
 
-/// A file's bytes, or its first `most`.
+/// The bytes of a file or a pipe, unpacked if it is gzipped.
+class input_stream {
+ public:
+  /// @throws input_error as `open_input` does.
+  explicit input_stream(fs::path path);
+
+  /// As `dt2::read_more`. @throws input_error also for gzip data that is cut short or damaged.
+  bool read_more(std::size_t count, std::string& bytes);
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+};
+
+/// What an `input_stream` gives, or its first `most` bytes.
 std::string read_file(const fs::path& path, std::size_t most = std::string::npos);
 
-/// The lines of a file or a pipe, in bounded memory.
+/// The lines of an `input_stream`, in bounded memory.
 class line_reader {
  public:
   explicit line_reader(fs::path path);
@@ -39,8 +57,7 @@ class line_reader {
   std::int64_t number() const { return number_; }
 
  private:
-  fs::path path_;
-  file_handle file_;
+  input_stream file_;
   std::string buffer_;
   std::size_t start_ = 0;
   std::int64_t number_ = 0;

@@ -17,8 +17,6 @@
 namespace dt2 {
 namespace {
 
-constexpr std::uintmax_t most_jpeg_bytes = std::uintmax_t{1} << 30;
-
 /// libjpeg's state for reading or for writing. A failure throws an `Error` that begins with `context`.
 template <class Info, class Error>
 class jpeg_session {
@@ -29,13 +27,7 @@ class jpeg_session {
     info.err = jpeg_std_error(&errors_);
     info.client_data = this;
     errors_.error_exit = stop;
-    errors_.emit_message = [](j_common_ptr common, int level) {
-      // libjpeg only warns of missing or damaged data, and paints it grey. These oddities leave the pixels intact.
-      const int code = common->err->msg_code;
-      const bool harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
-                            code == JWRN_NOT_SEQUENTIAL;
-      if (level < 0 && !harmless) stop(common);
-    };
+    errors_.emit_message = note;
   }
   jpeg_session(const jpeg_session&) = delete;
   jpeg_session& operator=(const jpeg_session&) = delete;
@@ -48,7 +40,30 @@ class jpeg_session {
     calls();
   }
 
+  /// The first damage that libjpeg got past, or nothing.
+  std::string_view damage() const { return damage_; }
+
+  /// Whether the file has ended without its end marker.
+  bool ran_out() const { return ran_out_; }
+
  private:
+  /// libjpeg only warns of damaged or missing data. Damage is noted; missing pixels, which it would paint grey, fail.
+  static void note(j_common_ptr common, int level) {
+    auto* self = static_cast<jpeg_session*>(common->client_data);
+    int& code = common->err->msg_code;
+    const bool oddity = code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL;
+    // Cameras leave stray bytes between segments. After a scan, they show that its codes went out of step.
+    const bool padding = code == JWRN_EXTRANEOUS_DATA && common->is_decompressor &&
+                         reinterpret_cast<j_decompress_ptr>(common)->input_scan_number == 0;
+    if (level >= 0 || oddity || padding) return;
+    if (self->ran_out_) {
+      code = JWRN_JPEG_EOF;
+      stop(common);
+    }
+    self->ran_out_ = code == JWRN_JPEG_EOF;
+    if (self->damage_[0] == 0) common->err->format_message(common, self->damage_);
+  }
+
   [[noreturn]] static void stop(j_common_ptr common) {
     auto* self = static_cast<jpeg_session*>(common->client_data);
     common->err->format_message(common, self->message_);
@@ -59,6 +74,8 @@ class jpeg_session {
   jpeg_error_mgr errors_{};
   std::jmp_buf escape_{};
   char message_[JMSG_LENGTH_MAX] = {};
+  char damage_[JMSG_LENGTH_MAX] = {};
+  bool ran_out_ = false;
 };
 
 orientation exif_orientation(const jpeg_decompress_struct& info) {
@@ -85,12 +102,12 @@ void place_row(const std::uint8_t* row, std::int64_t y, const jpeg_decompress_st
   }
 }
 
-lt::scene::reduced_image read_jpeg(std::FILE* file, const fs::path& path, decode what,
-                                   const lt::scene::reduction_limit& limit) {
+}  // namespace
+
+decoded_image decode_jpeg(std::FILE* file, const image_file& path, decode what,
+                          const lt::scene::reduction_limit& limit) {
   // libjpeg's fast Huffman decoder needs more bytes at hand than its own buffer usually holds.
-  std::string bytes;
-  if (what == decode::pixels)
-    read_more(file, path, std::min<std::uintmax_t>(fs::file_size(path), most_jpeg_bytes), bytes);
+  const std::string bytes = what == decode::pixels ? read_image_bytes(file, path) : "";
   jpeg_session<jpeg_decompress_struct, input_error> decoder(path.string() + ": unreadable JPEG");
   jpeg_decompress_struct& info = decoder.info;
   decoder.guarded([&] {
@@ -100,11 +117,15 @@ lt::scene::reduced_image read_jpeg(std::FILE* file, const fs::path& path, decode
     jpeg_save_markers(&info, JPEG_APP0 + 1, 0xFFFF);
     jpeg_read_header(&info, TRUE);
   });
-  const orientation turn = exif_orientation(info);
+  const auto refuse_if_cut = [&](bool cut) {
+    if (cut) reject(path.string(), "unreadable JPEG: the file is cut short");
+  };
+  refuse_if_cut(decoder.ran_out());
+  const orientation turn = path.stored_pixels ? orientation() : exif_orientation(info);
   rgb_image header = blank_image(info.image_width, info.image_height, path, decode::header);
   if (turn.swaps_sides()) std::swap(header.width, header.height);
   auto result = lt::scene::unreduced(header);
-  if (what == decode::header) return result;
+  if (what == decode::header) return {result};
 
   const double most = limit(result.width, result.height);
   while (result.reduction < 8 && 2 * result.reduction <= most) result.reduction *= 2;
@@ -117,6 +138,7 @@ lt::scene::reduced_image read_jpeg(std::FILE* file, const fs::path& path, decode
   info.out_color_space = info.num_components == 4 ? JCS_CMYK : JCS_RGB;
   const bool in_place = turn.number == 1 && info.out_color_space == JCS_RGB;
   std::vector<std::uint8_t> scratch(std::size_t{4} * info.image_width);
+  bool only_marker_may_lack = false;
   decoder.guarded([&] {
     jpeg_start_decompress(&info);
     while (info.output_scanline < info.output_height) {
@@ -125,20 +147,35 @@ lt::scene::reduced_image read_jpeg(std::FILE* file, const fs::path& path, decode
       jpeg_read_scanlines(&info, &row, 1);
       if (!in_place) place_row(row, y, info, turn, image);
     }
+    // Only one Huffman-coded scan shows that nothing else is missing, by ending where the file does.
+    only_marker_may_lack = !jpeg_has_multiple_scans(&info) && !info.arith_code && info.src->bytes_in_buffer <= 2;
     jpeg_finish_decompress(&info);
   });
-  return result;
+  refuse_if_cut(decoder.ran_out() && !only_marker_may_lack);
+  const std::string damage(decoder.damage());
+  return {std::move(result), damage.empty() ? "" : path.string() + ": " + damage};
 }
 
-}  // namespace
-
-rgb_image decode_jpeg(std::FILE* file, const fs::path& path, decode what) {
-  return read_jpeg(file, path, what, [](int, int) { return 1; }).image;
-}
-
-lt::scene::reduced_image decode_reduced_jpeg(std::FILE* file, const fs::path& path,
-                                             const lt::scene::reduction_limit& limit) {
-  return read_jpeg(file, path, decode::pixels, limit);
+bool is_regular_jpeg(std::string_view bytes) {
+  enum marker : std::uint8_t { stuffing = 0, sof0 = 0xC0, sof2 = 0xC2, dht = 0xC4, sos = 0xDA, dqt = 0xDB, dri = 0xDD };
+  const auto byte = [&](std::size_t at) { return static_cast<std::uint8_t>(bytes[at]); };
+  int frames = 0;
+  int scans = 0;
+  bool progressive = false;
+  for (std::size_t at = 2; (at = bytes.find('\xFF', at)) < bytes.size() - 1;) {
+    const int code = byte(++at);
+    if (code == stuffing || code == 0xFF || (code >= JPEG_RST0 && code < JPEG_RST0 + 8)) continue;
+    if (code == JPEG_EOI) return frames == 1 && scans > 0;
+    const bool frame = code >= sof0 && code <= sof2;
+    const bool note = (code >= JPEG_APP0 && code < JPEG_APP0 + 16) || code == JPEG_COM;
+    const bool expected = code == dht || code == sos || (scans == 0 && (frame || note || code == dqt || code == dri));
+    if (!expected || (scans > 0 && !progressive) || at + 2 >= bytes.size()) return false;
+    frames += frame;
+    scans += code == sos;
+    progressive = progressive || code == sof2;
+    at += 1 + 256 * byte(at + 1) + byte(at + 2);
+  }
+  return false;
 }
 
 std::string encode_jpeg(const rgb_image& image, int quality) {

@@ -2,6 +2,7 @@
 // and annotation tools do not.
 
 #include <png.h>
+#include <zlib.h>
 
 #include <csetjmp>
 
@@ -101,10 +102,24 @@ class png_decoder {
 
 }  // namespace
 
-rgb_image decode_png(std::FILE* file, const fs::path& path, decode what) {
-  const orientation turn = png_orientation(file, path);
+rgb_image decode_png(std::FILE* file, const image_file& path, decode what) {
+  const orientation turn = path.stored_pixels ? orientation() : png_orientation(file, path);
   if (std::fseek(file, 0, SEEK_SET) != 0) reject(path.string(), "cannot return to its start");
   return png_decoder(file, path).read(turn, what);
+}
+
+bool is_regular_png(std::string_view bytes) {
+  constexpr std::size_t signature_bytes = 8;
+  constexpr std::size_t frame_bytes = 12;  // A chunk's length, type and checksum.
+  for (bytes.remove_prefix(std::min(signature_bytes, bytes.size())); bytes.size() >= frame_bytes;) {
+    const auto* chunk = reinterpret_cast<png_const_bytep>(bytes.data());
+    const std::size_t length = png_get_uint_32(chunk);
+    if (length > bytes.size() - frame_bytes) break;
+    if (crc32_z(0, chunk + 4, 4 + length) != png_get_uint_32(chunk + 8 + length)) break;
+    if (bytes.substr(4, 4) == "IEND") return true;
+    bytes.remove_prefix(frame_bytes + length);
+  }
+  return false;
 }
 
 }  // namespace dt2

@@ -9,7 +9,9 @@
 #include <exception>
 #include <unordered_map>
 
+#include "dt2/io/box_checks.hpp"
 #include "dt2/io/checks.hpp"
+#include "dt2/io/file_kind.hpp"
 #include "dt2/io/json.hpp"
 #include "lt/backend/host/threads.hpp"
 
@@ -85,11 +87,12 @@ void read_relation(json::value v, cached_names& names, lt::scene::graph& graph) 
 
 [[gnu::flatten]] void read_scene(json::value root, cached_names& classes, cached_names& predicates, scene& out) {
   json::object(root, "each line of a scene file");
-  const auto [id, entities, relations, file, width, height] =
-      json::members(root, {"image", "entities", "relations", "file", "width", "height"}, 2);
+  const auto [id, entities, relations, file, width, height, stored] =
+      json::members(root, {"image", "entities", "relations", "file", "width", "height", "stored_pixels"}, 2);
   read_id(id.content, "\"image\"", out);
   out.file = file.given() ? read_key(file.content, "\"file\"") : "";
   read_size(width, height, out);
+  out.stored_pixels = stored.given() && json::expect<bool>(stored.content, "\"stored_pixels\"", "true or false");
   out.features.clear();
 
   lt::scene::graph& graph = out.graph;
@@ -150,6 +153,9 @@ class line_block {
         json::at(
             [&] { return fmt::format("{}:{}", path.string(), line.image.line); },
             [&] {
+              if (const auto kind = line.image.line == 1 ? kind_other_than_json(text) : std::nullopt) {
+                json::fail(kind->instead_of("a scene file (JSON Lines)"));
+              }
               if (text.find_last_not_of(" \t\r") == 0 || text.starts_with('[')) {
                 json::fail("a scene file has one whole JSON object a line, without indentation or an enclosing list");
               }
@@ -208,6 +214,7 @@ struct scene_reader::state {
   std::size_t current = 0;
   bool more = true;
   std::unordered_map<std::string, std::int64_t> first_lines;
+  normalised_box_check units;
 
   bool take(scene& out) {
     for (;;) {
@@ -234,12 +241,14 @@ bool scene_reader::next(scene& out) {
   state& s = *state_;
   if (!s.take(out)) {
     if (s.first_lines.empty()) reject(s.path.string(), "holds no scenes");
+    s.units.finish();
     return false;
   }
+  const auto place = [&] { return fmt::format("{}:{}", s.path.string(), out.line); };
   if (const auto [first, fresh] = s.first_lines.emplace(out.id, out.line); !fresh) {
-    reject(fmt::format("{}:{}", s.path.string(), out.line), "image ", json_quote(out.id), " is already on line ",
-           first->second);
+    reject(place(), "image ", json_quote(out.id), " is already on line ", first->second);
   }
+  s.units.add(out.graph, place);
   return true;
 }
 
@@ -271,6 +280,7 @@ void scene_writer::write(const scene& image) {
   fmt::format_to(out, "{{\"image\":{}", image.numeric_id ? image.id : json_quote(image.id));
   if (!image.file.empty()) fmt::format_to(out, ",\"file\":{}", json_quote(image.file));
   if (image.width > 0) fmt::format_to(out, R"(,"width":{},"height":{})", image.width, image.height);
+  if (image.stored_pixels) fmt::format_to(out, ",\"stored_pixels\":true");
   fmt::format_to(out, ",\"entities\":[");
   for (const lt::scene::entity& entity : image.graph.entities) {
     const auto [x1, y1, x2, y2] = entity.bounds;

@@ -16,11 +16,12 @@ struct scene {
   std::string id;           ///< The `image` key; a number's digits, so that "7" and 7 are the same image.
   bool numeric_id = false;  ///< Whether to write the id without quotes.
   std::string file;         ///< The image's path, where that is not the id.
-  int width = 0;            ///< Of the upright image, or 0 where it is not recorded.
+  int width = 0;            ///< Of the image that the boxes are on, or 0 where it is not recorded.
   int height = 0;
   lt::scene::graph graph;
   std::int64_t line = 0;        ///< Where it was read, from 1; 0 in formats without lines.
   std::vector<float> features;  ///< Frozen features, a row for each entity, where a run uses them. Not in the file.
+  bool stored_pixels = false;   ///< Whether the boxes are on the image as it is stored, whatever its EXIF says.
 
   /// The image's path, from its split's image folder.
   std::string_view path() const { return file.empty() ? id : file; }
@@ -37,7 +38,8 @@ struct label_map {
 /// Reads a scene file, or a pipe, one image at a time, parsing a little ahead on all threads. Labels become positions
 /// in `names`, and a name that it lacks is appended: start from a copy of a model's vocabulary, and labels past the
 /// model's count are those it does not know.
-/// @throws input_error, as "file:line: cause", for any fault, a repeated id and a file without scenes.
+/// @throws input_error, as "file:line: cause", for any fault, a repeated id, normalised boxes and a file without
+/// scenes.
 class scene_reader {
  public:
   scene_reader(const fs::path& path, vocabulary& names);

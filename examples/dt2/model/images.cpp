@@ -1,7 +1,10 @@
 #include "dt2/model/images.hpp"
 
+#include <fmt/format.h>
+
 #include "dt2/io/image_check.hpp"
 #include "dt2/io/reduced_image.hpp"
+#include "dt2/io/warn_once.hpp"
 
 namespace dt2 {
 
@@ -13,6 +16,13 @@ void require_images(const data_split& split, std::string_view advice) {
   }
   if (!problems.unreadable.empty()) throw input_error(problems.unreadable.front());
   if (!problems.wrong_size.empty()) throw input_error(problems.wrong_size.front());
+  const auto tolerate = [&](const std::vector<std::string>& cases, std::string_view fault) {
+    if (cases.empty()) return;
+    warn_once(fmt::format("{} of {} images {}, and are used; the first is {}", cases.size(), split.scenes.size(), fault,
+                          cases.front()));
+  };
+  tolerate(problems.off_by_one, "are one pixel off their recorded size");
+  tolerate(problems.damaged, "are slightly damaged");
 }
 
 lt::scene::entity_inputs inputs_of(const data_split& split, std::span<const scene> scenes) {
