@@ -71,6 +71,19 @@ BOOST_AUTO_TEST_CASE(distributions_follow_their_relations) {
                       R"("object":0},{"subject":0,"predicate":"on","object":0,"distribution":{"on":0.75}}])"));
 }
 
+BOOST_AUTO_TEST_CASE(merged_guesses_stay_guesses_and_corrections_stay_certain) {
+  const std::string shares = R"(, "distribution": {"by": 0.375, "on": 0.3125, "upon": 0.3125})";
+  put("s.jsonl", replaced(replaced(scene_line(1, {"a"}, {"0 0 by", "0 0 upon"}), R"("upon")", R"("upon")" + shares),
+                          R"("by"})", R"("by", "score": 0.375)" + shares + "}"));
+  put("aliases", "on,upon");
+  const std::string guess = R"([{"subject":0,"predicate":"on","object":0,"distribution":{)";
+  const std::string rest = R"("on":0.625},"score":0.625},{"subject":0,"predicate":"on","object":0}])";
+  succeed("convert s.jsonl --out merged --predicate-aliases aliases");
+  BOOST_TEST(contains(dt2::read_file(folder / "merged/all.jsonl"), guess + R"("by":0.375,)" + rest));
+  succeed("convert s.jsonl --out top --predicate-aliases aliases --top-predicates 1");
+  BOOST_TEST(contains(dt2::read_file(folder / "top/all.jsonl"), guess + rest));
+}
+
 BOOST_AUTO_TEST_CASE(nothing_is_overwritten_by_accident) {
   const std::string text = scene_line(1, {"<script>", "a\\\"b"}, {"0 1 on"});
   put("in/train.jsonl", text);

@@ -66,7 +66,7 @@ BOOST_AUTO_TEST_CASE(a_declared_vocabulary_is_binding) {
 
 BOOST_AUTO_TEST_CASE(a_lone_file_takes_its_split_from_its_name) {
   for (const auto& [name, split] : {std::pair{"my_Train2017.txt", "train"},
-                                    {"validation.json", "val"},
+                                    {"my-validation.json", "val"},
                                     {"detections-test.jsonl", "test"},
                                     {"latest.jsonl", "all"},
                                     {"train+val.jsonl", "all"},

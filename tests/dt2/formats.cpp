@@ -20,8 +20,10 @@ struct format_folder : sample_folder {
     return fault(folder / format);
   }
 
-  /// A picture of 32 x 16.
-  fs::path put_image(const fs::path& name) const { return put(name, dt2::read_file(DT2_TEST_IMAGES "/plain.png")); }
+  /// A picture of 256 x 256.
+  fs::path put_image(const fs::path& name) const {
+    return put(name, dt2::encode_jpeg({256, 256, std::vector<std::uint8_t>(std::size_t{3} * 256 * 256)}));
+  }
 };
 
 BOOST_FIXTURE_TEST_SUITE(formats, format_folder)
@@ -147,9 +149,9 @@ BOOST_AUTO_TEST_CASE(images_are_found_before_and_after_conversion) {
       BOOST_TEST(finds({data, named}, moved), data);
     }
   }
-  BOOST_TEST(contains(graphs(folder / "open_images"), "person 0.3125 0.3125 3.4375 3.4375"));
+  BOOST_TEST(contains(graphs(folder / "open_images"), "person 2.5 5 27.5 55"));
   const dt2::data_split corrected = dt2::load_dataset({folder / "relationships"}).splits[0];
-  BOOST_TEST((corrected.scenes[0].width == 32 && repaired(corrected, "sizes_corrected_from_the_image") == 1));
+  BOOST_TEST((corrected.scenes[0].width == 256 && repaired(corrected, "sizes_corrected_from_the_image") == 1));
 }
 
 BOOST_AUTO_TEST_CASE(open_images_columns_go_by_their_headings) {

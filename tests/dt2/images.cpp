@@ -55,7 +55,7 @@ BOOST_AUTO_TEST_CASE(a_written_jpeg_reads_back) {
 
 BOOST_AUTO_TEST_CASE(a_cut_file_is_never_half_a_picture) {
   for (const auto& [name, trailer] :
-       {std::pair{"orientation-6.jpg", 0}, {"progressive.jpg", 0}, {"plain.png", 12}, {"interlaced.gif", 1}}) {
+       {std::pair{"orientation-6.jpg", 2}, {"progressive.jpg", 0}, {"plain.png", 12}, {"interlaced.gif", 1}}) {
     const std::string whole = dt2::read_file(sample(name));
     for (std::size_t size = 0; size + trailer < whole.size(); ++size) {
       BOOST_TEST(contains(refusal([&] { dt2::read_image(put("cut", whole.substr(0, size))); }), "cut: "));

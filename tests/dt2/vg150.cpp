@@ -32,8 +32,27 @@ BOOST_AUTO_TEST_CASE(other_types_and_shapes_read_alike) {
   hdf5_tables tables = sample_vg150();
   tables["split"].type = H5T_STD_I8LE;
   tables["predicates"] = {{1}, 0, H5T_STD_U16BE};
+  tables["boxes_1024"].type = H5T_IEEE_F64BE;
+  BOOST_TEST(graphs(put_vg150(tables)) == "0:\n1: person 20 40 220 440, bike 100 240 500 640; 0 ride 1\n");
+}
+
+BOOST_AUTO_TEST_CASE(only_a_table_of_integers_truncates_corners) {
+  hdf5_tables tables = sample_vg150();
   tables["boxes_1024"] = {{0, 0, 0, 0, 10, 1, 5, 3, 10.5, 10, 2.5, 2}, 4, H5T_IEEE_F32LE};
-  BOOST_TEST(graphs(put_vg150(tables)) == "0:\n1: person 7 0 12 3, bike 9 9 11.5 11; 0 ride 1\n");
+  BOOST_TEST(graphs(put_vg150(tables)) == "0:\n1: person 7.5 -0.5 12.5 2.5, bike 9.25 9 11.75 11; 0 ride 1\n");
+  tables["boxes_1024"] = {{0, 0, 0, 0, 10, 1, 5, 3, 10, 10, 3, 2}, 4};
+  BOOST_TEST(graphs(put_vg150(tables)) == "0:\n1: person 7 0 12 3, bike 8 9 11 11; 0 ride 1\n");
+}
+
+BOOST_AUTO_TEST_CASE(images_go_by_their_listed_names_and_are_not_turned) {
+  put_vg150(sample_vg150());
+  put("image_data.json", R"([{"id": 0, "file_name": "a.jpg", "width": 16, "height": 32}, )"
+                         R"({"id": 1, "filename": "more/b.jpg", "width": 16, "height": 32}])");
+  for (const char* name : {"images/a.jpg", "more/b.jpg"})
+    put(name, dt2::read_file(DT2_TEST_IMAGES "/orientation-6.jpg"));
+  const dt2::data_split split = dt2::load_dataset({folder}).splits.at(0);
+  for (const dt2::scene& image : split.scenes) BOOST_TEST(dt2::read_image(split.image_path(image)).height == 32);
+  BOOST_TEST(split.scenes.at(1).height == 32);
 }
 
 BOOST_AUTO_TEST_CASE(images_get_their_own_boxes_from_a_long_table_in_any_order) {

@@ -7,6 +7,7 @@
 #include <array>
 #include <map>
 #include <numeric>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -23,6 +24,7 @@ struct split_summary {
   std::vector<lt::index_t> per_label;
   std::vector<lt::index_t> per_predicate;
   findings found;  ///< Every summary lists the same kinds in the same order, found or not.
+  std::set<std::string> unreadable_images;
 };
 
 /// A split's images, entities and relations.
@@ -107,6 +109,7 @@ void note_image_problems(const image_problems& images, split_summary& summary) {
     summary.found.note(key, std::ssize(cases), [&] { return cases.front(); });
   };
   note("unreadable_images", images.unreadable);
+  summary.unreadable_images = {images.unreadable.begin(), images.unreadable.end()};
   note("slightly_damaged_images", images.damaged);
   note("wrong_image_sizes", images.wrong_size);
   note("image_sizes_off_by_one", images.off_by_one);
@@ -213,7 +216,12 @@ void print_stats_text(std::ostream& out, const dataset& data, const std::vector<
   print_sizes(out, data);
   for (const long_tail& tail : long_tails(data)) print_long_tail(out, tail, summaries);
   print_repairs(out, data);
-  for (const split_summary& s : summaries) print_findings(out, "Findings", *s.split, s.found);
+  for (const split_summary& s : summaries) {
+    print_findings(out, "Findings", *s.split, s.found);
+    if (s.unreadable_images.size() < 2) continue;
+    fmt::print(out, "\nUnreadable images in {}\n", s.split->name);
+    for (const std::string& message : s.unreadable_images) fmt::print(out, "  {}\n", printable(message));
+  }
 }
 
 }  // namespace

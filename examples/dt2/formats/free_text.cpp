@@ -34,10 +34,10 @@ std::string free_text_graph::add_entity(json::value v, std::string id) {
   const auto [x, y, w, h, width, height, name, names, object_id, plain_id] =
       json::members(v, {"x", "y", "w", "h", "width", "height", "name", "names", "object_id", "id"}, 2, 2);
   if (id.empty()) id = read_key(either(object_id, plain_id, "\"object_id\""), "\"object_id\"");
-  const double left = json::number(x.content, "\"x\"");
-  const double top = json::number(y.content, "\"y\"");
-  const double across = json::number(either(w, width, "\"w\""), "\"w\"");
-  const double down = json::number(either(h, height, "\"h\""), "\"h\"");
+  const double left = json::coordinate(x.content, "\"x\"");
+  const double top = json::coordinate(y.content, "\"y\"");
+  const double across = json::coordinate(either(w, width, "\"w\""), "\"w\"");
+  const double down = json::coordinate(either(h, height, "\"h\""), "\"h\"");
   const lt::scene::box bounds = checked_box(
       {left, top, left + across, top + down}, [&] { return fmt::format("[{},{},{},{}]", left, top, across, down); },
       "x, y, w, h");

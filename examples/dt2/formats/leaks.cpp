@@ -62,12 +62,19 @@ class leak_suspects {
 image_key key_of_text(std::string_view text) { return std::hash<std::string_view>{}(text); }
 
 image_key key_of_path(const data_split& split, const scene& image) {
+  // Normalising a path costs more than all the rest, and neighbours mostly share their folder.
+  thread_local struct {
+    std::string root;
+    std::string folder;
+    image_key key = 0;
+  } last;
   const std::string_view path = image.path().substr(split.replaced);
-  const std::string& root = split.image_root.native();
-  std::string whole = path.starts_with('/') || root.empty() ? "" : root.ends_with('/') ? root : root + '/';
-  whole += path;
-  // Taking a path apart costs more than all the rest.
-  return key_of_text(whole.find("./") == std::string::npos ? whole : fs::path(whole).lexically_normal().native());
+  const std::string_view folder = path.substr(0, path.rfind('/') + 1);
+  if (last.key == 0 || last.folder != folder || last.root != split.image_root.native()) {
+    const fs::path whole = (split.image_root / folder / "name").lexically_normal();
+    last = {split.image_root.native(), std::string(folder), key_of_text(whole.native())};
+  }
+  return 31 * last.key + key_of_text(path.substr(folder.size()));
 }
 
 /// For formats that put an image in its split's folder.

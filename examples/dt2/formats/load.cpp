@@ -168,12 +168,14 @@ dataset load_dataset(const data_location& where) {
 data_split load_split(const data_location& where, std::string_view requested, std::string_view usual,
                       vocabulary& names) {
   data_reading reading{where};
+  bool sole = false;
   reading.choose = [&](std::span<const std::string> found) {
+    sole = found.size() == 1;
     return choose_split(found, where.path, requested, usual);
   };
   reading.data.names = names;
   read_data(reading);
-  if (!reading.data.unread.empty()) reading.data.choose(requested, usual);  // It may refuse the training split.
+  if (sole) reading.data.choose(requested, usual);  // Only now is it known what was left unread.
   names = std::move(reading.data.names);
   return std::move(reading.data.splits.front());
 }

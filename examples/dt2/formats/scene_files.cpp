@@ -4,6 +4,7 @@
 #include <map>
 
 #include "dt2/formats/format.hpp"
+#include "dt2/formats/unread.hpp"
 #include "dt2/io/json.hpp"
 
 namespace dt2 {
@@ -59,13 +60,16 @@ std::vector<fs::path> scene_files_in(const data_reading& reading) {
     if (plain_or_gzipped(path.parent_path() / name) != path) continue;
     all.push_back(path);
     const split_naming said = reading.naming(path);
-    if (name.stem() == "all") families[""].push_back(path);
-    if (said.split != "all") families[said.family].push_back(path);
+    if (name.stem() == said.split) {
+      families[""].push_back(path);
+    } else if (said.split != "all" && (holds != content::scenes || !is_model_output(path))) {
+      families[said.family].push_back(path);
+    }
   }
   if (families.contains("")) return families[""];
   if (has_coco) return {};
   if (all.size() == 1) return all;
-  // Predictions and detections, as in "predictions-test.jsonl", are seldom there for several splits.
+  // Other names must show a pattern, as "my_train.jsonl" and "my_test.jsonl" do.
   std::erase_if(families, [](const auto& family) { return family.second.size() == 1; });
   return families.size() == 1 ? families.begin()->second : std::vector<fs::path>();
 }

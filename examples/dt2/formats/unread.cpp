@@ -22,12 +22,6 @@ std::string first_few(std::span<const std::string> items) {
 /// A key as the file has it, which may not be valid.
 std::string quoted_key(std::string_view key) { return is_utf8(key) ? json_quote(key) : "?"; }
 
-/// Predictions and detections have scores; so has the output of `dt2 label`, which is data all the same.
-bool is_model_output(const fs::path& scene_file) {
-  const std::string head = head_of(scene_file);
-  return head.find("\"score\"") != std::string::npos && head.find("\"distribution\"") == std::string::npos;
-}
-
 bool looks_like_annotations(const surveyed_file& file) {
   switch (file.holds) {
     case content::unknown:
@@ -45,10 +39,10 @@ bool looks_like_annotations(const surveyed_file& file) {
   }
 }
 
-/// A scene file may be another version of the training split, or predictions for it.
-bool may_hold_other_images(const surveyed_file& file, const data_split& train) {
+/// A scene file may be another version of the split, or predictions for it. VG150's other files hold pixels or boxes.
+bool may_hold_other_images(const surveyed_file& file, const data_split& read) {
   const std::string split = split_name_of(file.path);
-  if (split == "train") return false;
+  if (split == read.name || file.holds == content::vg150) return false;
   if (file.holds != content::scenes || split != "all") return split != "all" || file.holds != content::unknown;
   vocabulary names;
   scene first;
@@ -57,13 +51,18 @@ bool may_hold_other_images(const surveyed_file& file, const data_split& train) {
   } catch (const input_error&) {
     return true;
   }
-  return std::ranges::none_of(train.scenes, [&](const scene& image) {
+  return std::ranges::none_of(read.scenes, [&](const scene& image) {
     return image.id == first.id &&
            (first.file.empty() || fs::path(image.path()).filename() == fs::path(first.file).filename());
   });
 }
 
 }  // namespace
+
+bool is_model_output(const fs::path& scene_file) {
+  const std::string head = head_of(scene_file);
+  return head.find("\"score\"") != std::string::npos && head.find("\"distribution\"") == std::string::npos;
+}
 
 void reject_unless_scene_file(const fs::path& file) {
   const std::string head = head_of(file);
@@ -83,14 +82,14 @@ void reject_unless_scene_file(const fs::path& file) {
 void warn_of_unread_files(data_reading& reading) {
   if (reading.lone || !reading.surveyed) return;
   dataset& data = reading.data;
-  const bool only_train = data.splits.size() == 1 && data.splits.front().name == "train";
+  const bool one_split = data.splits.size() == 1 && data.splits.front().name != "all";
   const std::set<fs::path> read(reading.files.begin(), reading.files.end());
   std::vector<std::string> unread;
   for (const surveyed_file& file : *reading.surveyed) {
     const bool packed_copy = read.contains(file.path.parent_path() / unpacked_name(file.path));
     if (read.contains(file.path) || packed_copy || !looks_like_annotations(file)) continue;
     unread.push_back(file.path.string());
-    if (only_train && data.unread.empty() && may_hold_other_images(file, data.splits.front())) data.unread = file.path;
+    if (one_split && data.unread.empty() && may_hold_other_images(file, data.splits.front())) data.unread = file.path;
   }
   if (unread.empty()) return;
   warn_once(fmt::format("{} {} not read: the data set is {}", first_few(unread), unread.size() > 1 ? "are" : "is",

@@ -10,6 +10,9 @@ inline constexpr std::string_view readable_formats =
     "scene files (train.jsonl, val.jsonl, test.jsonl), or the annotations of Stanford VRD, VG150, Visual Genome, GQA, "
     "OpenPSG, Open Images or COCO";
 
+/// Predictions and detections have scores. So has the output of `dt2 label`, which is data all the same.
+bool is_model_output(const fs::path& scene_file);
+
 /// Says what a file of unknown content is instead. Returns if it may be a scene file with a fault, which its reader
 /// describes better.
 void reject_unless_scene_file(const fs::path& file);

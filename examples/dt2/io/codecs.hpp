@@ -18,7 +18,8 @@ decoded_image decode_jpeg(std::FILE* file, const image_file& path, decode what,
 rgb_image decode_png(std::FILE* file, const image_file& path, decode what);
 rgb_image decode_gif(std::FILE* file, const fs::path& path, decode what);
 
-/// Whether the segments or the chunks of a file are in order up to its end marker.
+/// Whether a file with a sound header is in order up to its end marker. A JPEG must have one scan, since only decoding
+/// checks the tables of further ones.
 bool is_regular_jpeg(std::string_view bytes);
 bool is_regular_png(std::string_view bytes);
 

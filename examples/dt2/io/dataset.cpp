@@ -62,8 +62,8 @@ const data_split& dataset::choose(std::string_view requested, std::string_view u
   std::ranges::transform(splits, split_names.begin(), &data_split::name);
   const data_split& chosen = splits[choose_split(split_names, path, requested, usual)];
   if (requested.empty() && chosen.name != usual && !unread.empty()) {
-    reject(path.string(), "only its training split is read, and not ", unread.string(),
-           "; give that file instead, or ask for the training data with --split train");
+    reject(path.string(), "it has no split \"", usual, "\", and ", unread.string(),
+           " is not read; give that file instead, or ask for the only split with --split ", chosen.name);
   }
   return chosen;
 }

@@ -59,13 +59,13 @@ struct dataset {
   fs::path path;
   vocabulary names;  ///< The format's own or vocabulary.json; otherwise the union over the splits, in byte order.
   std::vector<data_split> splits;
-  fs::path unread;  ///< Where only `train` was read: a file beside it that seems to hold other images, if any.
+  fs::path unread;  ///< Where one split was read: a file beside it that seems to hold other images, if any.
 
   /// That split, or null.
   const data_split* find(std::string_view name) const;
 
   /// The `requested` split. If that is empty: the `usual` one ("train" or "test"), or else the only one. "val"
-  /// stands in for "test", with a warning; "train" does so only if nothing is `unread`.
+  /// stands in for "test", with a warning. The only split stands in for another only if nothing is `unread`.
   /// @throws input_error that lists the splits there are.
   const data_split& choose(std::string_view requested, std::string_view usual) const;
 };

@@ -16,7 +16,8 @@ struct file_signature {
 };
 
 constexpr file_kind archive_kind{"an archive", "unpack it first"};
-constexpr file_kind wide_text_kind{"UTF-16 or UTF-32 text", "it is not UTF-8, so save it in that encoding"};
+constexpr file_kind wide_text_kind{"UTF-16 or UTF-32 text", "it is not UTF-8, so save it in that encoding", true};
+constexpr file_kind commented_kind{"text that starts with a comment or a code fence", "remove that line", true};
 
 constexpr file_signature file_signatures[] = {
     {0, "PK\3\4", {"a zip archive or a spreadsheet", "unpack it first, or export it"}},
@@ -30,6 +31,9 @@ constexpr file_signature file_signatures[] = {
     {0, "[\0"sv, wide_text_kind},
     {0, "\0{"sv, wide_text_kind},
     {0, "\0["sv, wide_text_kind},
+    {0, "#", commented_kind},
+    {0, "//", commented_kind},
+    {0, "```", commented_kind},
     {4, "ftyp", {"MP4 video or a HEIF image"}},
     {0, "\xFF\xD8\xFF", {"a JPEG image"}},
     {0, "\x89PNG", {"a PNG image"}},

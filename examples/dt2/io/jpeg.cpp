@@ -157,22 +157,18 @@ decoded_image decode_jpeg(std::FILE* file, const image_file& path, decode what,
 }
 
 bool is_regular_jpeg(std::string_view bytes) {
-  enum marker : std::uint8_t { stuffing = 0, sof0 = 0xC0, sof2 = 0xC2, dht = 0xC4, sos = 0xDA, dqt = 0xDB, dri = 0xDD };
+  constexpr int stuffing = 0;
+  constexpr int fill = 0xFF;
+  constexpr int progressive_frame = 0xC2;
+  constexpr int start_of_scan = 0xDA;
   const auto byte = [&](std::size_t at) { return static_cast<std::uint8_t>(bytes[at]); };
-  int frames = 0;
-  int scans = 0;
-  bool progressive = false;
+  bool scanning = false;
   for (std::size_t at = 2; (at = bytes.find('\xFF', at)) < bytes.size() - 1;) {
     const int code = byte(++at);
-    if (code == stuffing || code == 0xFF || (code >= JPEG_RST0 && code < JPEG_RST0 + 8)) continue;
-    if (code == JPEG_EOI) return frames == 1 && scans > 0;
-    const bool frame = code >= sof0 && code <= sof2;
-    const bool note = (code >= JPEG_APP0 && code < JPEG_APP0 + 16) || code == JPEG_COM;
-    const bool expected = code == dht || code == sos || (scans == 0 && (frame || note || code == dqt || code == dri));
-    if (!expected || (scans > 0 && !progressive) || at + 2 >= bytes.size()) return false;
-    frames += frame;
-    scans += code == sos;
-    progressive = progressive || code == sof2;
+    if (code == stuffing || code == fill || (code >= JPEG_RST0 && code < JPEG_RST0 + 8)) continue;
+    if (scanning) return code == JPEG_EOI;
+    if (code == progressive_frame || at + 2 >= bytes.size()) break;
+    scanning = code == start_of_scan;
     at += 1 + 256 * byte(at + 1) + byte(at + 2);
   }
   return false;

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -91,12 +93,28 @@ inline std::int64_t integer(value v, std::string_view what) {
   return v.get(result) == simdjson::SUCCESS ? result : integer_of_other_kind(v, what);
 }
 
+/// Whether `v` is a finite number in quotes, as converters from XML and CSV leave them.
+[[gnu::cold]] inline bool number_in_text(value v, double& result) {
+  std::string_view digits;
+  if (v.get(digits) != simdjson::SUCCESS) return false;
+  const auto [stop, error] = std::from_chars(digits.begin(), digits.end(), result);
+  return error == std::errc{} && stop == digits.end() && std::isfinite(result);
+}
+
+/// A number, which may be in quotes, as may the next four.
+inline double coordinate(value v, std::string_view what) {
+  double result = 0;
+  if (v.get(result) != simdjson::SUCCESS && !number_in_text(v, result)) fail_kind(v, what, "a number");
+  return result;
+}
+
 inline std::array<double, 4> four_numbers(value v, std::string_view what) {
   constexpr std::string_view kind = "a list of four numbers";
   std::array<double, 4> numbers{};
   std::size_t count = 0;
   for (const value item : expect<simdjson::dom::array>(v, what, kind)) {
-    if (count == 4 || item.get(numbers[count]) != simdjson::SUCCESS) fail_kind(v, what, kind);
+    if (count == 4 || (item.get(numbers[count]) != simdjson::SUCCESS && !number_in_text(item, numbers[count])))
+      fail_kind(v, what, kind);
     ++count;
   }
   if (count != 4) fail_kind(v, what, kind);

@@ -156,6 +156,9 @@ class line_block {
               if (const auto kind = line.image.line == 1 ? kind_other_than_json(text) : std::nullopt) {
                 json::fail(kind->instead_of("a scene file (JSON Lines)"));
               }
+              if (line.image.line == 1 && text.find("}\r{") != std::string_view::npos) {
+                json::fail("its lines end in a bare CR; save the file with LF or CRLF");
+              }
               if (text.find_last_not_of(" \t\r") == 0 || text.starts_with('[')) {
                 json::fail("a scene file has one whole JSON object a line, without indentation or an enclosing list");
               }

@@ -14,7 +14,10 @@ void require_images(const data_split& split, std::string_view advice) {
     reject(split.source.string(), problems.missing, " of ", split.scenes.size(), " images are missing, such as ",
            problems.first_missing.string(), ". Say where they are with --images DIR", advice);
   }
-  if (!problems.unreadable.empty()) throw input_error(problems.unreadable.front());
+  if (const std::size_t count = problems.unreadable.size(); count > 0) {
+    throw input_error(problems.unreadable.front() +
+                      (count > 1 ? fmt::format("; dt2 stats lists all {} unreadable images", count) : ""));
+  }
   if (!problems.wrong_size.empty()) throw input_error(problems.wrong_size.front());
   const auto tolerate = [&](const std::vector<std::string>& cases, std::string_view fault) {
     if (cases.empty()) return;
