@@ -29,7 +29,7 @@ bool has_normalised_boxes(const lt::scene::graph& graph) {
 }
 
 double share_within(double from, double to, int side) {
-  const double end = side > 0 ? side : INFINITY;
+  const double end = side > 0 ? side : HUGE_VAL;
   if (from >= 0 && to <= end) return 1;
   const double within = std::min(to, end) - std::max(from, 0.0);
   return within > 0 ? within / (to - from) : 0;

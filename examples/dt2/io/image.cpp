@@ -67,7 +67,7 @@ image_size read_image_size(const image_file& file) {
 }
 
 image_state inspect_image(const image_file& file, std::size_t decoded_bytes) {
-  if (fs::file_size(file) > decoded_bytes) {
+  if (std::error_code absent; fs::file_size(file, absent) > decoded_bytes) {
     const image_size size = read_image_size(file);
     const std::string bytes = read_image_bytes(open_input(file).get(), file);
     if (bytes.starts_with(jpeg_magic) ? is_regular_jpeg(bytes)

@@ -72,7 +72,7 @@ image_problems check_images(const data_split& split) {
   const lt::index_t blocks = std::min(count, most_blocks);
   std::optional<progress> shown;
   if (count >= images_worth_a_bar && measured_size(split, split.scenes.front()).width > 0) {
-    shown.emplace("Checking the " + split.name + " images", blocks);
+    shown.emplace("Checking the images", blocks);
   }
   std::vector<image_problems> found(blocks);
   lt::threads::for_tasks(blocks, [&](lt::index_t block) {
