@@ -88,6 +88,19 @@ BOOST_AUTO_TEST_CASE(own_boxes_find_their_photograph_by_name_path_or_number) {
   BOOST_TEST(refuses("predict run photo.png --detections name.jsonl --out out.jsonl", "none of the images"));
 }
 
+BOOST_AUTO_TEST_CASE(other_boxes_may_be_none_but_not_for_another_size) {
+  give_model("none");
+  put("set.jsonl", training_lines(boxes, R"(, "width": 32, "height": 16, "stored_pixels": true)"));
+  put("large.jsonl", line("1", R"({"label": "red", "box": [100, 100, 200, 200]})"));
+  for (const char* command :
+       {"predict run set.jsonl --detections large.jsonl --out large", "eval set.jsonl large.jsonl"}) {
+    BOOST_TEST(refuses(command, "large.jsonl: 1 of 1 boxes lie outside"));
+  }
+  put("none.json", "[]");
+  const auto scenes = predict("set.jsonl --detections none.json");
+  BOOST_TEST((scenes.size() == 3 && scenes[0].graph.entities.empty() && scenes[0].stored_pixels));
+}
+
 BOOST_AUTO_TEST_CASE(drawings_stay_in_their_folder_and_apart) {
   give_model("none");
   put("odd.jsonl", line("../a") + line("/b/c") + line("_b_c") + line(std::string(999, 'x')));

@@ -2,8 +2,11 @@
 
 #include <fmt/ostream.h>
 
+#include <algorithm>
+
 #include "dt2/commands/stats.hpp"
 #include "dt2/formats/reduce.hpp"
+#include "dt2/formats/survey.hpp"
 #include "dt2/io/outputs.hpp"
 
 namespace dt2 {
@@ -14,6 +17,10 @@ std::vector<fs::path> older_data_files(const fs::path& folder) {
   std::vector<fs::path> files;
   for (const char* name : {"train.jsonl", "val.jsonl", "test.jsonl", "all.jsonl", "vocabulary.json"}) {
     if (fs::exists(fs::symlink_status(folder / name))) files.push_back(folder / name);
+  }
+  for (const auto& [file, holds] : survey(folder)) {  // Such as valid.jsonl and test.jsonl.gz.
+    const bool split = holds == content::scenes && naming_of(file).family.empty();
+    if (split && std::ranges::count(files, file) == 0) reject(file.string(), "would be taken for a split; move it away");
   }
   return files;
 }

@@ -97,6 +97,7 @@ void prediction_output::write(std::vector<lt::scene::graph> graphs) {
     const scene& input = split_->scenes.at(written_++);
     const std::string file = image_folder_.empty() ? input.file : (image_folder_ / input.id).string();
     scenes.push_back({input.id, input.numeric_id, file, input.width, input.height, std::move(graph)});
+    scenes.back().stored_pixels = input.stored_pixels;
     if (writer_) writer_->write(scenes.back());
   }
   if (stems_.empty() && writer_) return;

@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "dt2/formats/survey.hpp"
-#include "dt2/io/image.hpp"
+#include "dt2/io/image_check.hpp"
 #include "dt2/io/json.hpp"
 #include "dt2/io/progress.hpp"
 
@@ -122,7 +122,8 @@ void use_detections(data_split detections, data_split& split, bool photographs) 
     if (const scene* other = std::exchange(given_to[by_key[*key]], &image)) {
       reject(detections.place(detected), "it could mean ", json_quote(other->id), " or ", json_quote(image.id));
     }
-    if (image.width > 0 && detected.width > 0 && (detected.width != image.width || detected.height != image.height)) {
+    if (image.width > 0 && detected.width > 0 &&
+        !sizes_agree({detected.width, detected.height}, {image.width, image.height})) {
       reject(detections.place(detected), "the boxes are for an image of ", detected.width, " x ", detected.height,
              ", but ", split.place(image), " has it at ", image.width, " x ", image.height);
     }
@@ -130,7 +131,10 @@ void use_detections(data_split detections, data_split& split, bool photographs) 
     image.features = std::move(detected.features);
   }
   const std::string path = detections.source.string();
-  if (absent == split.scenes.size()) reject(path, "it has none of the images of ", split.source.string());
+  if (absent == split.scenes.size() && !detections.scenes.empty()) {
+    reject(path, "it has none of the images of ", split.source.string());
+  }
+  check_boxes(split, detections.source);
   if (absent > 0) warn(fmt::format("{} images are not in {}, and get an empty graph", absent, path));
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "dt2/io/box_checks.hpp"
 #include "dt2/io/json.hpp"
 #include "dt2/report/provenance.hpp"
 
@@ -66,6 +67,7 @@ evaluation evaluate(const dataset& data, const fs::path& predictions, std::strin
   scene_reader reader(predictions, result.predicted_names);
   provenance source(data, truth);
   scene predicted;
+  outside_boxes outside;
   while (reader.next(predicted)) {
     const auto image = unscored.extract(predicted.id);
     source.add(predicted, image.empty() ? nullptr : image.mapped());
@@ -73,14 +75,16 @@ evaluation evaluate(const dataset& data, const fs::path& predictions, std::strin
       ++result.foreign_images;
       continue;
     }
-    at_place([&] { return fmt::format("{}:{}", predictions.string(), predicted.line); },
-             [&] { score(*image.mapped(), predicted.graph); });
+    const auto place = [&] { return fmt::format("{}:{}", predictions.string(), predicted.line); };
+    outside.add(predicted.graph, {image.mapped()->width, image.mapped()->height}, place);
+    at_place(place, [&] { score(*image.mapped(), predicted.graph); });
   }
   if (const data_split* other = source.other_split()) {
     reject(predictions.string(), "these are predictions for split \"", other->name, "\" of ", data.path.string(),
            ", and not for \"", truth.name, "\"; add --split ", other->name);
   }
   result.boxes_mostly_miss = source.boxes_mostly_miss();
+  outside.judge(predictions);
   if (unscored.size() == truth.scenes.size()) {
     reject(predictions.string(), "none of its images is in split \"", truth.name, "\" of ", data.path.string(),
            ": it has ids like ", json_quote(predicted.id), ", and the split like ", json_quote(truth.scenes[0].id));

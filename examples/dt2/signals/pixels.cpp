@@ -94,7 +94,7 @@ std::vector<std::string> region_keys(std::span<const region> regions) {
     std::string& digest = digests[each.image];
     if (digest.empty()) digest = content_digest(mapped_bytes(each.image).view());
     const auto [x1, y1, x2, y2] = bounds_of(each);
-    keys.push_back(fmt::format("{} {} {} {} {}", digest, x1, y1, x2, y2));
+    keys.push_back(fmt::format("{} {} {} {} {}{}", digest, x1, y1, x2, y2, each.image.stored_pixels ? " stored" : ""));
   }
   return keys;
 }

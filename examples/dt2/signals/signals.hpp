@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "dt2/io/hub.hpp"
+#include "dt2/io/image.hpp"
 #include "lt/core/view.hpp"
 #include "lt/scene/graph.hpp"
 
@@ -26,7 +27,7 @@ struct class_pair {
 
 /// Two entities of an image. Models see the smallest box around both, clipped to the image and padded to a square.
 struct region {
-  fs::path image;
+  image_file image;
   lt::scene::box subject;
   lt::scene::box object;
 };
