@@ -1,16 +1,16 @@
 #include "dt2/io/hub.hpp"
 
-#include <curl/curl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
-#include <exception>
 
 #include "dt2/io/digest.hpp"
+#include "dt2/io/download.hpp"
 #include "dt2/io/error.hpp"
+#include "dt2/io/json.hpp"
 #include "dt2/io/json_parser.hpp"
 #include "dt2/io/progress.hpp"
 #include "dt2/io/safetensors.hpp"
@@ -23,59 +23,40 @@ std::string environment(const char* name, const std::string& otherwise = {}) {
   return value != nullptr && *value != '\0' ? value : otherwise;
 }
 
-/// "owner/model". A name that ends like a weights file is a path that the user mistyped.
-bool is_model_name(const std::string& name) {
-  const auto allowed = [](unsigned char c) { return std::isalnum(c) || c == '-' || c == '_' || c == '.' || c == '/'; };
-  const auto extension = fs::path(name).extension();
-  return std::ranges::all_of(name, allowed) && std::ranges::count(name, '/') == 1 && !name.starts_with('.') &&
-         !name.starts_with('/') && !name.ends_with('/') && name.find("/.") == std::string::npos &&
-         extension != ".safetensors" && extension != ".pt" && extension != ".pth" && extension != ".bin" &&
-         extension != ".onnx";
+bool environment_flag(const char* name) {
+  std::string value = environment(name);
+  for (char& c : value) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 
-struct download {
-  CURL* curl;
-  std::string name;
-  output_file file;
-  std::optional<progress> bar;
-  std::exception_ptr failure;
+/// Hugging Face's own tools expand a tilde that the shell has left.
+fs::path environment_path(const char* name, const fs::path& otherwise) {
+  const std::string path = environment(name, otherwise);
+  return path.starts_with("~/") ? environment("HOME", ".") + path.substr(1) : path;
+}
 
-  static std::size_t receive(char* bytes, std::size_t /*one*/, std::size_t count, void* self) noexcept {
-    auto& d = *static_cast<download*>(self);
-    try {
-      if (!d.bar) {
-        curl_off_t total = 0;
-        curl_easy_getinfo(d.curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &total);
-        d.bar.emplace("Downloading " + d.name, total);
-      }
-      d.file.write({bytes, count});
-      d.bar->tick(static_cast<std::int64_t>(count));
-      return count;
-    } catch (...) {
-      d.failure = std::current_exception();
-      return 0;
-    }
-  }
-};
+std::string without_spaces(std::string text) {
+  std::erase_if(text, [](unsigned char c) { return std::isspace(c) != 0; });
+  return text;
+}
 
-/// The hash that the hub gives for the file just downloaded, or nothing. Where it redirects, the hash is its
-/// X-Linked-Etag: the ETag of the storage behind it may look like a SHA-256 and be something else.
-std::string announced_hash(CURL* curl, const std::string& endpoint) {
-  long redirects = 0;
-  const char* last_url = nullptr;
-  curl_easy_getinfo(curl, CURLINFO_REDIRECT_COUNT, &redirects);
-  curl_easy_getinfo(curl, CURLINFO_EFFECTIVE_URL, &last_url);
-  curl_header* header = nullptr;
-  const auto has = [&](const char* name, int request) {
-    return curl_easy_header(curl, name, 0, CURLH_HEADER, request, &header) == CURLHE_OK;
-  };
-  bool found = false;
-  for (int request = 0; request <= redirects && !found; ++request) found = has("X-Linked-Etag", request);
-  if (!found && !(std::string_view(last_url).starts_with(endpoint + "/") && has("ETag", -1))) return {};
-  std::string tag = header->value;
-  if (tag.starts_with("W/")) tag.erase(0, 2);
-  std::erase(tag, '"');
-  return is_git_hash(tag) ? tag : std::string();
+/// The one word in a file, or nothing if there is no such file.
+std::string word_in(const fs::path& file) {
+  std::error_code absent;
+  return fs::is_regular_file(file, absent) ? without_spaces(read_file(file)) : "";
+}
+
+/// Whether `name` can be part of both an address and a path below a folder.
+bool is_hub_path(const std::string& name) {
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) || c == '-' || c == '_' || c == '.' || c == '/'; };
+  return !name.empty() && std::ranges::all_of(name, allowed) && !name.starts_with('.') && !name.starts_with('/') &&
+         !name.ends_with('/') && name.find("/.") == std::string::npos;
+}
+
+std::string with_slashes_as(std::string_view stand_in, std::string_view name) {
+  std::string result;
+  for (const char& c : name) result += c == '/' ? stand_in : std::string_view(&c, 1);
+  return result;
 }
 
 /// Whether `bytes` are Protocol Buffers fields to their last byte, as an ONNX model's are: integers and byte strings.
@@ -122,75 +103,140 @@ bool is_as_downloaded(const fs::path& cached) {
   }
 }
 
-/// Returns false if the hub says that it has no such file.
-bool download_file(const std::string& name, const std::string& file, const fs::path& target,
-                   const hub_options& options) {
-  const std::string endpoint = options.endpoint.substr(0, options.endpoint.find_last_not_of('/') + 1);
-  const std::string url = fmt::format("{}/{}/resolve/main/{}", endpoint, name, file);
-  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle(curl_easy_init(), curl_easy_cleanup);
-  lt::require<lt::error>(handle != nullptr, "libcurl does not start");
-  download state{handle.get(), name + "/" + file, output_file(target)};
-  char detail[CURL_ERROR_SIZE] = {};
-  const auto set = [&](CURLoption option, auto value) {
-    const CURLcode code = curl_easy_setopt(handle.get(), option, value);
-    lt::require<lt::error>(code == CURLE_OK, "libcurl: ", curl_easy_strerror(code));
-  };
-  set(CURLOPT_URL, url.c_str());
-  set(CURLOPT_PROTOCOLS_STR, "http,https");
-  set(CURLOPT_REDIR_PROTOCOLS_STR, url.starts_with("https:") ? "https" : "http,https");
-  set(CURLOPT_FOLLOWLOCATION, 1L);
-  set(CURLOPT_FAILONERROR, 1L);
-  set(CURLOPT_USERAGENT, "dt2");
-  set(CURLOPT_CONNECTTIMEOUT, 30L);
-  set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-  set(CURLOPT_LOW_SPEED_TIME, 120L);
-  set(CURLOPT_ERRORBUFFER, detail);
-  set(CURLOPT_WRITEFUNCTION, &download::receive);
-  set(CURLOPT_WRITEDATA, &state);
-  if (!options.ca_file.empty()) set(CURLOPT_CAINFO, options.ca_file.c_str());
-  if (!options.token.empty()) {  // libcurl keeps it from any other host that the hub redirects to.
-    set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-    set(CURLOPT_XOAUTH2_BEARER, options.token.c_str());
-  }
-
-  const CURLcode code = curl_easy_perform(handle.get());
-  state.bar.reset();
-  if (state.failure) std::rethrow_exception(state.failure);
-  long status = 0;
-  curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
-  if (status == 401 || status == 403 || status == 404) return false;
-  lt::require<lt::error>(code == CURLE_OK, "cannot download ", url, ": ",
-                         *detail != '\0' ? detail : curl_easy_strerror(code),
-                         "; try again, or fetch that file yourself and give its path");
-  state.file.commit([&](const fs::path& whole) {
-    const mapped_bytes bytes(whole);
-    try {
-      check_download(whole, bytes.view(), target.extension(), announced_hash(handle.get(), endpoint));
-    } catch (const input_error& error) {
-      const std::string_view cause = std::string_view(error.what()).substr(whole.string().size());
-      lt::fail<lt::error>("discarded the download of ", url, cause);
-    }
-    write_file(receipt_of(target), content_digest(bytes.view()));
-  });
-  return true;
-}
-
 /// The folder of a model that is given as one of its files. Published models keep their graphs one level down, in onnx.
 fs::path folder_around(const fs::path& file) {
   const fs::path folder = fs::absolute(file).parent_path();
   return folder.filename() == "onnx" && !fs::exists(folder / "config.json") ? folder.parent_path() : folder;
 }
 
+/// A model on the hub: "owner/model", or "owner/model@revision".
+class hub_model {
+ public:
+  hub_model(const std::string& model, const hub_options& options)
+      : model_(model), name_(model.substr(0, model.find('@'))), options_(options) {
+    if (name_ != model) revision_ = model.substr(name_.size() + 1);
+    // A name that ends like a weights file is a path that the user mistyped.
+    const auto kind = fs::path(name_).extension();
+    if (!is_hub_path(name_) || !is_hub_path(revision_) || std::ranges::count(name_, '/') != 1 ||
+        kind == ".safetensors" || kind == ".pt" || kind == ".pth" || kind == ".bin" || kind == ".onnx") {
+      reject(model, "is neither a file nor a model name of the form owner/model or owner/model@revision");
+    }
+    endpoint_ = options.endpoint.substr(0, options.endpoint.find_last_not_of('/') + 1);
+    folder_ = options.cache / "hub" / (revision_ == "main" ? name_ : name_ + '@' + with_slashes_as("%2F", revision_));
+    shared_ = options.shared_cache / ("models--" + with_slashes_as("--", name_));
+  }
+
+  const fs::path& folder() const { return folder_; }
+
+  /// Whether the file is in the cache, or could be copied there from Hugging Face's own.
+  bool is_on_disk(const std::string& file) const { return is_as_downloaded(folder_ / file) || copy_shared(file); }
+
+  bool is_known_absent(const std::string& file) const {
+    std::error_code absent;
+    return fs::exists(absence_of(file), absent) ||
+           (!options_.shared_cache.empty() && fs::exists(shared_ / ".no_exist" / shared_commit() / file, absent));
+  }
+
+  void record_absence(const std::string& file) const { write_file(absence_of(file), ""); }
+
+  /// Returns false if the hub says that the model has no such file.
+  bool download_file(const std::string& file) const {
+    const std::string url =
+        fmt::format("{}/{}/resolve/{}/{}", endpoint_, name_, with_slashes_as("%2F", revision_), file);
+    const std::string token = options_.token.empty() ? word_in(options_.token_file) : options_.token;
+    const auto check = [&](const fs::path& whole, const std::string& hash) {
+      try {
+        admit(whole, file, hash);
+      } catch (const input_error& error) {
+        lt::fail<lt::error>("discarded the download of ", url,
+                            std::string_view(error.what()).substr(whole.string().size()));
+      }
+    };
+    const server_answer answer = download(
+        {url, endpoint_ + "/", model_ + "/" + file, token, options_.ca_file, options_.wait}, folder_ / file, check);
+    if (answer.succeeded()) return true;
+    if (answer.status == 404 && (answer.error_code.empty() || answer.error_code == "EntryNotFound")) return false;
+    reject(model_, endpoint_, " answers ", answer.status, " for ", file,
+           answer.error_message.empty() ? "" : ", " + json_quote(answer.error_message), advice(answer, !token.empty()));
+  }
+
+ private:
+  fs::path absence_of(const std::string& file) const { return folder_ / (file + ".absent"); }
+
+  std::string shared_commit() const {
+    const std::string commit = word_in(shared_ / "refs" / revision_);
+    return is_git_hash(commit) ? commit : revision_;
+  }
+
+  /// Checks a file that is about to enter the cache as `file`, and writes its receipt.
+  void admit(const fs::path& whole, const std::string& file, const std::string& hash) const {
+    const mapped_bytes bytes(whole);
+    check_download(whole, bytes.view(), fs::path(file).extension(), hash);
+    write_file(receipt_of(folder_ / file), content_digest(bytes.view()));
+  }
+
+  /// There a snapshot's file is a link to a blob that is named by its hash. A copy stays together with the files that
+  /// are downloaded later, as a graph and its weights must.
+  bool copy_shared(const std::string& file) const {
+    const fs::path found = shared_ / "snapshots" / shared_commit() / file;
+    std::error_code unlinked;
+    if (options_.shared_cache.empty() || !fs::is_regular_file(found, unlinked)) return false;
+    const std::string blob = fs::read_symlink(found, unlinked).filename();
+    output_file copy(folder_ / file);
+    try {
+      copy.write(mapped_bytes(found).view());
+      copy.commit([&](const fs::path& whole) { admit(whole, file, is_git_hash(blob) ? blob : ""); });
+    } catch (const input_error&) {
+      warn(fmt::format("{} is damaged or unreadable, and is not used", found.string()));
+      return false;
+    }
+    return true;
+  }
+
+  std::string advice(const server_answer& answer, bool with_token) const {
+    const std::string log_in =
+        with_token ? "check that your token gives access to it" : "set HF_TOKEN or run hf auth login";
+    if (answer.error_code == "GatedRepo") {
+      return fmt::format(": the model is gated; ask for access at {}/{}, and {}", endpoint_, name_, log_in);
+    }
+    if (answer.error_code == "RevisionNotFound") return ": the model has no revision " + revision_;
+    // Without a token that may see it, a private model and a missing one both give 401.
+    if (answer.error_code == "RepoNotFound" || answer.status == 401) {
+      return ": there is no such file here, and no such model unless it is private; if so, " + log_in;
+    }
+    return answer.status == 403 ? ": access is refused; " + log_in : "";
+  }
+
+  std::string model_;
+  std::string name_;
+  std::string revision_ = "main";
+  const hub_options& options_;
+  std::string endpoint_;
+  fs::path folder_;
+  fs::path shared_;
+};
+
+/// The folder that `model` stands for, unless it is a name.
+std::optional<fs::path> local_folder(const std::string& model) {
+  std::error_code absent;
+  if (!fs::exists(model, absent)) return std::nullopt;
+  return fs::is_directory(model) ? fs::path(model) : folder_around(model);
+}
+
 }  // namespace
 
 hub_options hub_options::from_environment() {
   hub_options options;
+  const fs::path caches = environment("XDG_CACHE_HOME", fs::path(environment("HOME", ".")) / ".cache");
+  const fs::path home = environment_path("HF_HOME", caches / "huggingface");
   options.endpoint = environment("HF_ENDPOINT", options.endpoint);
-  options.token = environment("HF_TOKEN");
-  std::string offline = environment("HF_HUB_OFFLINE");
-  for (char& c : offline) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  options.offline = offline == "1" || offline == "on" || offline == "yes" || offline == "true";
-  options.cache = fs::path(environment("XDG_CACHE_HOME", fs::path(environment("HOME", ".")) / ".cache")) / "lt";
+  if (!environment_flag("HF_HUB_DISABLE_IMPLICIT_TOKEN")) {
+    options.token = without_spaces(environment("HF_TOKEN", environment("HUGGING_FACE_HUB_TOKEN")));
+    options.token_file = environment_path("HF_TOKEN_PATH", home / "token");
+  }
+  options.offline = environment_flag("HF_HUB_OFFLINE") || environment_flag("TRANSFORMERS_OFFLINE");
+  options.cache = caches / "lt";
+  options.shared_cache = environment_path("HF_HUB_CACHE", environment("HUGGINGFACE_HUB_CACHE", home / "hub"));
   // libcurl reads neither variable itself.
   options.ca_file = environment("SSL_CERT_FILE", environment("CURL_CA_BUNDLE"));
   return options;
@@ -198,26 +244,41 @@ hub_options hub_options::from_environment() {
 
 fs::path fetch_model_file(const std::string& model, const std::vector<std::string>& files, const hub_options& options) {
   const std::string wanted = fmt::format("{}", fmt::join(files, " or "));
-  std::error_code ignored;
-  if (fs::exists(model, ignored)) {
-    const fs::path folder = fs::is_directory(model) ? fs::path(model) : folder_around(model);
+  if (const auto folder = local_folder(model)) {
     for (const std::string& file : files) {
-      if (fs::exists(folder / file, ignored)) return folder / file;
+      if (auto found = fetch_optional_file(model, file, options)) return *found;
     }
-    reject(folder.string(), "has no ", wanted);
+    reject(folder->string(), "has no ", wanted);
   }
-  if (!is_model_name(model)) reject(model, "is neither a file nor a model name of the form owner/model");
+  const hub_model remote(model, options);
+  for (const std::string& file : files) {
+    if (remote.is_on_disk(file)) return remote.folder() / file;
+  }
+  if (options.offline) reject(model, "HF_HUB_OFFLINE is set, and ", remote.folder().string(), " has no whole ", wanted);
+  for (const std::string& file : files) {
+    if (remote.download_file(file)) return remote.folder() / file;
+  }
+  reject(model, "is no file, and ", options.endpoint, " answers 404: it has no such model with a ", wanted);
+}
 
-  const fs::path folder = options.cache / "hub" / model;
-  for (const std::string& file : files) {
-    if (is_as_downloaded(folder / file)) return folder / file;
+std::optional<fs::path> fetch_optional_file(const std::string& model, const std::string& file,
+                                            const hub_options& options) {
+  if (const auto folder = local_folder(model)) {
+    std::error_code absent;
+    return fs::exists(*folder / file, absent) ? std::optional(*folder / file) : std::nullopt;
   }
-  if (options.offline) reject(model, "HF_HUB_OFFLINE is set, and ", folder.string(), " has no whole ", wanted);
-  for (const std::string& file : files) {
-    if (download_file(model, file, folder / file, options)) return folder / file;
+  const hub_model remote(model, options);
+  if (remote.is_on_disk(file)) return remote.folder() / file;
+  if (options.offline || remote.is_known_absent(file)) return std::nullopt;
+  const bool used_before = fs::exists(remote.folder());
+  try {
+    if (remote.download_file(file)) return remote.folder() / file;
+    remote.record_absence(file);
+  } catch (const unreachable_server& error) {
+    if (!used_before) throw;
+    warn(fmt::format("{} is taken to have no {}: {}", model, file, error.what()));
   }
-  reject(model, "is no file, and ", options.endpoint, " has no such model with a ", wanted,
-         "; a private model needs HF_TOKEN");
+  return std::nullopt;
 }
 
 fs::path fetch_weights(const std::string& weights, const hub_options& options) {
