@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <numeric>
 
 #include "dt2/io/resample.hpp"
 #include "dt2/signals/encoder.hpp"
+#include "dt2/signals/preprocessing.hpp"
 #include "tiny_models.hpp"
 
 namespace lt::test::signals_suite {
@@ -104,6 +106,52 @@ BOOST_AUTO_TEST_CASE(a_plain_vision_model_embeds_regions) {
   const onnx::tensor maps = onnx::make_tensor<float>({1, 2, 0, 4}, {1, 2, 1, 2});
   BOOST_TEST(pooled(maps, 1, true).at(0) == (std::vector{0.6F, 0.8F}));
   BOOST_TEST(contains(refusal([&] { pooled(onnx::make_tensor<float>({1, NAN}, {1, 2}), 1); }), "not finite"));
+}
+
+BOOST_AUTO_TEST_CASE(settings_are_found_where_transformers_5_saves_them) {
+  const fs::path model = copy_of("clip");
+  put(model / "processor_config.json", R"({"processor_class": "CLIPProcessor"})");
+  expect_recorded(image_embeddings(model, regions, options).values, "clip_embeddings", 2e-5);
+  put(model / "processor_config.json",
+      R"({"image_processor": )" + dt2::read_file(model / "preprocessor_config.json") + "}");
+  fs::remove(model / "preprocessor_config.json");
+  expect_recorded(clip_scores(model, regions, pairs, predicates, options).values, "clip_scores", 1e-3);
+}
+
+BOOST_AUTO_TEST_CASE(every_setting_of_the_channels_is_carried_out) {
+  const auto planes = [&](const std::string& settings) {
+    put("net/preprocessor_config.json",
+        R"({"rescale_factor": 0.1, "image_mean": [1, 2, 3], "image_std": 2, )" + settings + "}");
+    std::vector<float> values;
+    append_planes({1, 1, {30, 60, 90}}, read_preprocessing(folder / "net", options, pixel_filter::bicubic).channels,
+                  {1, 1}, values);
+    return values;
+  };
+  BOOST_TEST(planes(R"("do_normalize": true)") == (std::vector{1.F, 2.F, 3.F}));
+  BOOST_TEST(planes(R"("do_flip_channel_order": true)") == (std::vector{9.F, 6.F, 3.F}));
+  BOOST_TEST(planes(R"("rescale_offset": true, "include_top": true)") == (std::vector{0.25F, 0.75F, 1.25F}));
+  BOOST_TEST(contains(refusal([&] { planes(R"("do_grayscale": true)"); }), R"("do_grayscale" is not supported)"));
+}
+
+BOOST_AUTO_TEST_CASE(a_sentence_model_is_pooled_as_it_says) {
+  const fs::path model = copy_of("encoder");
+  const std::vector<std::string> texts = recorded_texts("sentences");
+  const auto embed = [&](std::string_view pooling) {
+    put(model / "1_Pooling/config.json", pooling);
+    return text_embeddings(model, texts, options);
+  };
+  expect_recorded(embed(R"({"pooling_mode_cls_token": false, "pooling_mode_mean_tokens": true})").values,
+                  "text_embeddings", 2e-5);
+  const onnx::session graph(model / "onnx/model.onnx");
+  const std::array ids{tokenizer(model, options).encode_framed(texts[0], most_tokens)};
+  const onnx::tensor states = graph.run(text_inputs(graph, ids), {"last_hidden_state"})[0];
+  for (const char* pooling : {R"({"pooling_mode_cls_token": true})", R"({"pooling_mode": "cls"})"}) {
+    const matrix embeddings = embed(pooling);
+    const auto first = states.values<float>().first(embeddings.cols);
+    const double length = std::sqrt(std::inner_product(first.begin(), first.end(), first.begin(), 0.0));
+    BOOST_TEST(std::abs(std::inner_product(first.begin(), first.end(), embeddings[0], 0.0) / length - 1) < 1e-5);
+  }
+  BOOST_TEST(contains(refusal([&] { embed(R"({"pooling_mode_max_tokens": true})"); }), "must be cls or mean"));
 }
 
 BOOST_AUTO_TEST_CASE(captions_are_those_of_transformers) {

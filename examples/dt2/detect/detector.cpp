@@ -11,11 +11,12 @@ std::unique_ptr<detector> open_detector(const std::string& model) {
   const onnx::session session(onnx::fetch_graph(model).path);
   if (session.output("logits") != nullptr && session.output("pred_boxes") != nullptr) return open_detr(session, model);
   if (session.inputs().size() != 1 || session.outputs().empty() || session.outputs()[0].extents.size() != 3) {
-    reject(session.file().string(),
-           "is not a known kind of detector: DETR has the outputs logits and pred_boxes, and YOLO has one input and an "
-           "output with three axes");
+    reject(
+        session.file().string(),
+        "is not a known kind of detector: DETR has the outputs logits and pred_boxes, and one from Ultralytics has one "
+        "input and an output with three axes");
   }
-  return open_yolo(session, model);
+  return open_ultralytics(session, model);
 }
 
 std::vector<fs::path> detector_files(const std::string& model) {
@@ -35,24 +36,19 @@ std::vector<fs::path> detector_files(const std::string& model) {
 std::optional<image_size> fixed_input_size(const onnx::session& session, const onnx::port& input) {
   const onnx::shape& is = input.extents;
   if (input.type != onnx::element_type::float32 || is.size() != 4 || is[0] > 1 || (is[1] >= 0 && is[1] != 3) ||
-      std::max(is[2], is[3]) > largest_detector_side) {
+      std::max(is[2], is[3]) > signals::largest_input_side) {
     reject(session.file().string(),
            fmt::format("its input is {} {}, where float32 [1, 3, height, width] of at most {} pixels a side is needed",
-                       onnx::type_name(input.type), is, largest_detector_side));
+                       onnx::type_name(input.type), is, signals::largest_input_side));
   }
   if (is[2] <= 0 || is[3] <= 0) return std::nullopt;
   return image_size{static_cast<int>(is[3]), static_cast<int>(is[2])};
 }
 
-onnx::tensor image_tensor(const rgb_image& image, const channel_scaling& scaling) {
-  const std::size_t area = image.pixels.size() / 3;
-  std::vector<float> planes(3 * area);
-  for (std::size_t c = 0; c < 3; ++c) {
-    for (std::size_t i = 0; i < area; ++i) {
-      planes[c * area + i] = static_cast<float>(image.pixels[3 * i + c] * scaling.scale[c] + scaling.shift[c]);
-    }
-  }
-  return onnx::make_tensor(std::move(planes), {1, 3, image.height, image.width});
+onnx::tensor image_tensor(const rgb_image& image, const signals::channel_map& channels, image_size canvas) {
+  std::vector<float> planes;
+  signals::append_planes(image, channels, canvas, planes);
+  return onnx::make_tensor(std::move(planes), {1, 3, canvas.height, canvas.width});
 }
 
 std::span<const float> finite_values(const onnx::tensor& output) {

@@ -2,30 +2,24 @@
 
 // What the families of detectors share.
 
-#include <array>
-
 #include "dt2/detect/detector.hpp"
 #include "dt2/signals/onnx.hpp"
+#include "dt2/signals/preprocessing.hpp"
 
 namespace dt2 {
 
-inline constexpr int largest_detector_side = 4096;
+/// No coordinate that is a fraction of the image's side lies beyond this, even of a box that juts out.
+inline constexpr double largest_fraction = 2;
 
 std::unique_ptr<detector> open_detr(const onnx::session& session, const std::string& model);
-std::unique_ptr<detector> open_yolo(const onnx::session& session, const std::string& model);
+std::unique_ptr<detector> open_ultralytics(const onnx::session& session, const std::string& model);
 
 /// The width and height that a model's image input is fixed to, if it is.
 /// @throws input_error unless the input is one float32 image of three channels, channels first.
 std::optional<image_size> fixed_input_size(const onnx::session& session, const onnx::port& input);
 
-/// A byte of each channel becomes `byte * scale + shift`.
-struct channel_scaling {
-  std::array<double, 3> scale{1.0 / 255, 1.0 / 255, 1.0 / 255};
-  std::array<double, 3> shift{};
-};
-
-/// A 1 x 3 x height x width tensor.
-onnx::tensor image_tensor(const rgb_image& image, const channel_scaling& scaling);
+/// A 1 x 3 x height x width tensor of the `canvas`'s size, with the image at its top left and zeros elsewhere.
+onnx::tensor image_tensor(const rgb_image& image, const signals::channel_map& channels, image_size canvas);
 
 /// @throws input_error unless the tensor holds finite float32 values.
 std::span<const float> finite_values(const onnx::tensor& output);

@@ -13,7 +13,7 @@ namespace dt2::signals {
 namespace {
 
 /// Raise it with any change to how a signal is computed.
-constexpr int cache_version = 1;
+constexpr int cache_version = 2;
 
 /// What a file starts with. It covers the key too, so that a file is good only under its own name.
 std::string seal_of(const std::string& key, std::string_view output) {

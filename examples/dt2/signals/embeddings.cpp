@@ -1,8 +1,10 @@
 #include <map>
 #include <numeric>
 
+#include "dt2/io/json.hpp"
 #include "dt2/signals/cache.hpp"
 #include "dt2/signals/encoder.hpp"
+#include "dt2/signals/model_file.hpp"
 #include "dt2/signals/pixels.hpp"
 #include "dt2/signals/wording.hpp"
 
@@ -18,12 +20,33 @@ std::string first_output(const onnx::session& model, const std::vector<std::stri
   return found != names.end() ? *found : names.back();
 }
 
+/// Whether a model of sentence-transformers takes a text's first token, as BGE does, in place of the mean.
+bool pools_first_token(const std::string& model, const hub_options& options) {
+  const auto file = fetch_optional_file(model, "1_Pooling/config.json", options);
+  if (!file) return false;
+  std::string mode;
+  read_json_file(*file, [&](json::value config) {
+    constexpr std::string_view older_key = "pooling_mode_";
+    mode = text_or(config, "pooling_mode", "");
+    for (const auto [key, value] : json::object(config, "it")) {
+      if (!key.starts_with(older_key) || !flag(config, key, false)) continue;
+      mode += (mode.empty() ? "" : " and ") + std::string(key.substr(older_key.size()));
+    }
+    // Embeddings have unit length, so a mean may be scaled in any way.
+    constexpr std::array known{"", "cls", "cls_token", "mean", "mean_tokens", "mean_sqrt_len_tokens"};
+    if (std::ranges::count(known, mode) == 0) json::fail("the pooling must be cls or mean, not ", json_quote(mode));
+  });
+  return mode.starts_with("cls");
+}
+
 /// Optimum exports both of CLIP's towers as model.onnx, and there the tower that is not wanted gets one blank input.
 matrix embed_texts(const std::string& model, std::span<const std::string> texts, const std::vector<std::string>& graphs,
                    const std::vector<std::string>& outputs, const hub_options& options) {
   const tokenizer words(model, options);
   lazy_graph graph(model, graphs, options);
-  const output_cache cache(options, "Embedding texts", {graph.digest(), words.digest(), joined_key(outputs)},
+  const bool first_token = pools_first_token(model, options);
+  const output_cache cache(options, "Embedding texts",
+                           {graph.digest(), words.digest(), joined_key(outputs), first_token ? "cls" : "mean"},
                            texts_per_chunk);
   return cache.rows(texts, [&](std::span<const std::size_t> chunk) {
     std::vector<tokens> sequences;
@@ -35,7 +58,7 @@ matrix embed_texts(const std::string& model, std::span<const std::string> texts,
     for_each_batch(sequences, [&](std::span<const std::size_t> batch, std::span<const tokens> members) {
       onnx::named_tensors inputs = text_inputs(session, members);
       inputs.insert(image.begin(), image.end());
-      auto made = pooled(session.run(inputs, {first_output(session, outputs)})[0], batch.size());
+      auto made = pooled(session.run(inputs, {first_output(session, outputs)})[0], batch.size(), first_token);
       for (std::size_t i = 0; i < batch.size(); ++i) rows[batch[i]] = std::move(made[i]);
     });
     return rows;

@@ -26,15 +26,20 @@ inline std::string text_or(json::value v, std::string_view key, std::string_view
   return std::string(found ? json::text(*found, key) : otherwise);
 }
 
-/// Hands one of a model's JSON files to `read`, whose faults are reported with the file's name, and returns its digest.
+/// Hands a JSON file to `read`, whose faults are reported with the file's name, and returns its digest.
 template <class Read>
-std::string read_model_file(const std::string& model, const std::string& name, const hub_options& options,
-                            const Read& read) {
-  const fs::path path = fetch_model_file(model, {name}, options);
+std::string read_json_file(const fs::path& path, const Read& read) {
   const std::string bytes = read_file(path);
   json::parser parser;
   json::at([&] { return path.string(); }, [&] { read(parser.parse(bytes)); });
   return content_digest(bytes);
+}
+
+/// The same for one of a model's files.
+template <class Read>
+std::string read_model_file(const std::string& model, const std::string& name, const hub_options& options,
+                            const Read& read) {
+  return read_json_file(fetch_model_file(model, {name}, options), read);
 }
 
 }  // namespace dt2::signals

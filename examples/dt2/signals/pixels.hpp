@@ -1,19 +1,19 @@
 #pragma once
 
-#include "dt2/io/resample.hpp"
 #include "dt2/signals/onnx.hpp"
+#include "dt2/signals/preprocessing.hpp"
 #include "dt2/signals/signals.hpp"
 
 namespace dt2::signals {
 
-/// Turns regions into a vision model's input, as its preprocessor_config.json says, except that a region is padded to
+/// Turns regions into a vision model's input, as its image processor says, except that a region is padded to
 /// a square with the mean colour and never cropped.
 class region_reader {
  public:
   region_reader(const std::string& model, const hub_options& options);
 
   /// Of the configuration.
-  const std::string& digest() const { return digest_; }
+  const std::string& digest() const { return settings_.digest; }
 
   /// The pixel_values of the regions at `positions`. An image is decoded once for regions that follow each other.
   onnx::tensor pixel_values(std::span<const region> regions, std::span<const std::size_t> positions);
@@ -22,11 +22,8 @@ class region_reader {
   onnx::tensor blank() const;
 
  private:
-  std::string digest_;
+  preprocessing settings_;
   image_size size_;
-  pixel_filter filter_ = pixel_filter::bicubic;
-  rgb_colour fill_{};
-  std::array<std::array<float, 256>, 3> normalised_{};  ///< Each channel's value for each byte.
   fs::path decoded_path_;
   rgb_image decoded_;
 };

@@ -1,7 +1,7 @@
 """usage: compare.py MODEL SCENES. Compares the boxes that `dt2 predict --detector` wrote with the model's own tools'.
 
-MODEL is a Hugging Face name, or a YOLO export, which needs the ultralytics package. The run must have no backbone, so
-that the detector's labels and scores stay.
+MODEL is a Hugging Face name, a folder, or an export of Ultralytics, which needs that package. The run must have no
+backbone, so that the detector's labels and scores stay.
 """
 
 import json
@@ -16,11 +16,12 @@ if name.endswith(".onnx"):
     import onnx
     import ultralytics
 
-    yolo = ultralytics.YOLO(name, task="detect")
-    size = json.loads(next(entry.value for entry in onnx.load(name).metadata_props if entry.key == "imgsz"))
+    about = {entry.key: entry.value for entry in onnx.load(name).metadata_props}
+    is_rt_detr = "rtdetr" in (about.get("head") or about["description"]).lower().replace("-", "")
+    model = ultralytics.RTDETR(name) if is_rt_detr else ultralytics.YOLO(name, task="detect")
 
     def detect(image):
-        result = yolo(image, verbose=False, rect=False, imgsz=size)[0]
+        result = model(image, verbose=False, rect=False, imgsz=json.loads(about["imgsz"]))[0]
         return [result.names[int(c)] for c in result.boxes.cls], result.boxes.xyxy, result.boxes.conf
 else:
     import transformers
@@ -31,14 +32,14 @@ else:
     def detect(image):
         outputs = model(**processor(image, return_tensors="pt"))
         result = processor.post_process_object_detection(outputs, target_sizes=[image.size[::-1]])[0]
-        boxes = result["boxes"].clamp(min=0).minimum(torch.tensor(image.size * 2))
-        return [model.config.id2label[int(c)] for c in result["labels"]], boxes, result["scores"]
+        return [model.config.id2label[int(c)] for c in result["labels"]], result["boxes"], result["scores"]
 
 
 for line in scenes.read_text().splitlines():
     scene = json.loads(line)
     photograph = ImageOps.exif_transpose(Image.open(scenes.parent / scene.get("file", scene["image"])))
     labels, boxes, scores = detect(photograph.convert("RGB"))
+    boxes = boxes.clamp(min=0).minimum(torch.tensor(photograph.size * 2))
     pixels, points = [0.0], [0.0]
     for entity in scene["entities"]:
         other = torch.tensor([label != entity["label"] for label in labels])

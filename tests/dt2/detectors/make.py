@@ -45,11 +45,24 @@ class Yolo(torch.nn.Module):
         return torch.cat([corners, scores.amax(1, True), scores.argmax(1, True).float()], 1)[None, 1:]
 
 
+class RtDetr(torch.nn.Module):
+    """Red at 0.9, and blue with a score that padding would change. Boxes are fractions of the input."""
+
+    def forward(self, images):
+        boxes = torch.stack(red_and_blue(images)) / torch.tensor([64, 48, 64, 48])
+        scores = torch.stack([torch.tensor(0.9), 0.7 - images[0, 1, 0, 0]])
+        return torch.cat([boxes, scores[:, None], torch.tensor([[0.0], [1]])], 1)[None]
+
+
 class Detr(torch.nn.Module):
     """Red's logit is the first input value, blue's is the input's width over 32, and a third query is no object."""
 
+    def __init__(self, heeds_mask):
+        super().__init__()
+        self.heeds_mask = heeds_mask
+
     def forward(self, pixel_values, pixel_mask):
-        ones = torch.ones_like(pixel_values[0, 0])
+        ones = pixel_mask[0].float() if self.heeds_mask else torch.ones_like(pixel_values[0, 0])
         width, height = ones[0].sum(), ones[:, 0].sum()
         red, blue = red_and_blue(pixel_values / 4)
         boxes = torch.stack([blue, red, red]) / torch.stack([width, height, width, height])
@@ -58,7 +71,7 @@ class Detr(torch.nn.Module):
 
 
 def export(model, path, inputs, outputs, dynamic, metadata):
-    axes = {next(iter(inputs)): {2: "height", 3: "width"}} if dynamic else None
+    axes = {name: {inputs[name].dim() - 2: "height", inputs[name].dim() - 1: "width"} for name in dynamic}
     path.parent.mkdir(exist_ok=True)
     names = {"input_names": list(inputs), "output_names": outputs}
     torch.onnx.export(model, tuple(inputs.values()), path, dynamo=False, dynamic_axes=axes, **names)
@@ -74,10 +87,15 @@ for layout, about in {
     "rows": {"names": list(classes.values())},
     "finished": {"task": "detect", "imgsz": [48, 64]},
 }.items():
-    export(Yolo(layout), FOLDER / f"yolo-{layout}.onnx", {"images": frame}, ["output0"], "imgsz" in about, about)
+    dynamic = ["images"] if "imgsz" in about else []
+    export(Yolo(layout), FOLDER / f"yolo-{layout}.onnx", {"images": frame}, ["output0"], dynamic, about)
+about = {"description": "Ultralytics rt-detr-l model ", "task": "detect", "names": classes, "end2end": False}
+export(RtDetr(), FOLDER / "rt-detr.onnx", {"images": frame}, ["output0"], [], about)
 
 given = {"pixel_values": frame, "pixel_mask": torch.ones(1, 64, 64, dtype=torch.int64)}
-export(Detr(), FOLDER / "detr/model.onnx", given, ["logits", "pred_boxes"], True, {})
+export(Detr(heeds_mask=False), FOLDER / "detr/model.onnx", given, ["logits", "pred_boxes"], ["pixel_values"], {})
+given["pixel_mask"] = torch.ones(1, 48, 64, dtype=torch.int64)
+export(Detr(heeds_mask=True), FOLDER / "detr/masked.onnx", given, ["logits", "pred_boxes"], list(given), {})
 resizing = {"size": {"shortest_edge": 32, "longest_edge": 100}, "image_mean": [0.4, 0.5, 0.5], "image_std": [0.25] * 3}
 for name, content in {"config": {"model_type": "detr", "id2label": classes}, "preprocessor_config": resizing}.items():
     (FOLDER / f"detr/{name}.json").write_text(json.dumps(content) + "\n")
