@@ -103,7 +103,7 @@ class Commands:
             self.train()
         data, found = self.data("h5"), self.out / "sgdet.jsonl"
         steps = (
-            self.dt2("predict", self.out / "run", data, "--detections", self.data("detections"), "--out", found),
+            self.dt2("predict", self.out / "run", data, "--detections", self.data("detections"), "--out", found, "--overwrite"),
             self.dt2("eval", data, found, "--json"),
         )
         return Cost(sum(step.seconds for step in steps), max(step.memory or 0 for step in steps))
@@ -112,7 +112,7 @@ class Commands:
         return self.dt2("eval", self.data("h5"), self.data("predictions"), "--json")
 
     def label(self) -> Cost:
-        return self.dt2("label", self.data("unlabelled"), "--out", self.out / "labelled.jsonl")
+        return self.dt2("label", self.data("unlabelled"), "--out", self.out / "labelled.jsonl", "--overwrite")
 
 
 @dataclass(frozen=True)

@@ -216,7 +216,7 @@ BOOST_AUTO_TEST_CASE(known_labels_are_kept_and_other_boxes_are_classified) {
   put("three.jsonl", training_lines());
   const auto kept = predict("three.jsonl --detector yolo-finished.onnx");
   BOOST_TEST(names.entities[kept.at(2).graph.entities.at(1).label] == "yeti");
-  BOOST_TEST(refuses("predict run photo.png --detector detr --out detr/config.json", "overwrite"));
+  BOOST_TEST(refuses("predict run photo.png --detector detr --out detr/config.json --overwrite", "would overwrite an input"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

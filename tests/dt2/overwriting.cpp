@@ -102,6 +102,9 @@ BOOST_AUTO_TEST_CASE(a_data_set_is_replaced_whole_or_not_at_all) {
     BOOST_TEST(refuses("convert data --out set --overwrite", "another dt2"));
   }
   BOOST_TEST((contents("set") == old));
+  put("set/valid.jsonl", bytes("data/test.jsonl"));
+  BOOST_TEST(refuses("convert data --out set --overwrite", "valid.jsonl: would be taken for a split"));
+  fs::remove(folder / "set/valid.jsonl");
   succeed("convert data --out set --overwrite");
   succeed("convert data --out fresh");
   BOOST_TEST((contents("set") == contents("fresh")));

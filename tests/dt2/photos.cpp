@@ -39,7 +39,7 @@ BOOST_AUTO_TEST_CASE(a_folder_gives_a_scene_file_and_drawings) {
   add("мои фото/a/no extension", "interlaced.gif");
   add("мои фото/.thumbnails/c.png");
   for (const char* other : {"._b.JPG", "b.JPG.json", "notes.txt", "d.heic"}) put(fs::path("мои фото") / other, "x");
-  const std::string command = "predict run 'мои фото' --out 'out/graphs.jsonl' --draw out --edges 2" + with_detector;
+  const std::string command = "predict run 'мои фото' --out 'out/graphs.jsonl' --draw out --edges 2 --overwrite" + with_detector;
   const outcome first = run_dt2(command);
   BOOST_TEST(contains(first.err, "1 images, such as d.heic, are not JPEG"));
   succeed(command);
@@ -60,7 +60,7 @@ BOOST_AUTO_TEST_CASE(a_folder_gives_a_scene_file_and_drawings) {
 BOOST_AUTO_TEST_CASE(a_scene_file_among_the_photographs_does_not_hide_a_new_one) {
   give_model("none");
   add("photos/a.png");
-  succeed("predict run photos --out photos/graphs.jsonl" + with_detector);
+  succeed("predict run photos --out photos/graphs.jsonl --overwrite" + with_detector);
   add("photos/b.png");
   BOOST_TEST(predict("photos" + with_detector).size() == 2U);
   fs::rename(folder / "photos/graphs.jsonl", folder / "photos/test.jsonl");
@@ -112,17 +112,18 @@ BOOST_AUTO_TEST_CASE(bad_photographs_exit_2_and_nothing_is_lost) {
   give_model("none");
   put("out.jsonl", "earlier");
   BOOST_TEST(refuses("predict run photo.png --out out.jsonl", "need boxes"));
-  BOOST_TEST(refuses("predict run photo.png --out photo.png" + with_detector, "overwrite"));
+  fs::create_symlink("photo.png", folder / "photo.svg");
+  BOOST_TEST(refuses("predict run photo.png --out photo.svg --overwrite" + with_detector, "would overwrite an input"));
   add("photos/a.png");
   for (const char* kind : {"plain.png", "progressive.jpg", "interlaced.gif"}) {
     const std::string whole = dt2::read_file(sample(kind));
     put("photos/cut.jpg", whole.substr(0, whole.size() - 20));
-    BOOST_TEST(refuses("predict run photos --out out.jsonl" + with_detector, "cut.jpg: unreadable"));
+    BOOST_TEST(refuses("predict run photos --out out.jsonl --overwrite" + with_detector, "cut.jpg: unreadable"));
   }
   put("photos/cut.jpg", "");
   BOOST_TEST(refuses("predict run photos/cut.jpg --out out.jsonl" + with_detector, "cut.jpg: is empty"));
   add("latin/caf\xE9.png");
-  BOOST_TEST(refuses("predict run latin --out out.jsonl" + with_detector, "not UTF-8"));
+  BOOST_TEST(refuses("predict run latin --out out.jsonl --overwrite" + with_detector, "not UTF-8"));
   BOOST_TEST(dt2::read_file(folder / "out.jsonl") == "earlier");
 }
 
@@ -136,8 +137,8 @@ BOOST_AUTO_TEST_CASE(threads_and_ranks_write_the_same_file, *boost::unit_test::p
                R"(, "file": "photo.png")");
     }
     put("many.jsonl", lines);
-    BOOST_REQUIRE(run_dt2("predict run many.jsonl --out one.jsonl", "OMP_NUM_THREADS=3").status == 0);
-    const outcome shared = run_dt2("predict run many.jsonl --out two.jsonl",
+    BOOST_REQUIRE(run_dt2("predict run many.jsonl --out one.jsonl --overwrite", "OMP_NUM_THREADS=3").status == 0);
+    const outcome shared = run_dt2("predict run many.jsonl --out two.jsonl --overwrite",
                                    "OMP_NUM_THREADS=1 mpirun --allow-run-as-root --oversubscribe --bind-to none --mca "
                                    "pml ob1 --mca btl self,sm -n 2");
     BOOST_TEST(shared.status == 0, shared.err);

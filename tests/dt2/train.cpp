@@ -174,6 +174,14 @@ BOOST_AUTO_TEST_CASE(a_missing_image_is_named_before_training) {
   BOOST_TEST(!fs::exists(folder / "run"));
 }
 
+BOOST_AUTO_TEST_CASE(training_and_scoring_report_a_test_image_that_is_also_in_training) {
+  const std::string train = "train data --out run --overwrite --backbone none" + quick;
+  BOOST_TEST(!contains(run_dt2(train).err, "also in the training split"));
+  put("data/images/test-0001.jpg", dt2::read_file(folder / "data/images/train-0005.jpg"));
+  for (const std::string& command : {train, std::string("eval data data/test.jsonl")})
+    BOOST_TEST(contains(run_dt2(command).err, "1 of the 4 images of test are also in the training split"));
+}
+
 BOOST_AUTO_TEST_CASE(nothing_is_lost_to_a_mistake) {
   const std::string model = model_bytes("--backbone none");
   const std::string truth = dt2::read_file(folder / "data/train.jsonl");

@@ -13,8 +13,10 @@ void add_combine(CLI::App& app) {
       .add_option("VOTES", options.votes,
                   "A .npy of rows x functions votes, -1 to abstain, or of rows x functions x classes probabilities")
       ->required();
-  command.add_option("--out", options.out, "The .npy to write: rows x classes, zeros where no function voted")
+  add_output_file(command, "--out", options.out, {".npy"},
+                  "The .npy to write: rows x classes, zeros where no function voted")
       ->required();
+  add_overwrite(command, options.overwrite);
   command.add_option("--classes", options.classes, "By default one more than the largest vote")
       ->check(CLI::Range(lt::index_t{2}, lt::weak::max_classes));
   add_choice(command, "--model", options.model,

@@ -11,7 +11,7 @@ void add_eval(CLI::App& app) {
                                         run_eval);
   add_data(command, options.data);
   command.add_option("PREDICTIONS", options.predictions, "A scene file")->required();
-  command.add_option("--split", options.split, "The split to score: by default test, or the only one");
+  command.add_option("--split", options.split, "The split to score: by default test, or else val, or the only one");
   command.add_option("--protocol", "There is only the standard one")->check(CLI::IsMember({"standard"}))->group("");
   command.add_flag("--per-class", options.per_class, "Add each predicate's recalls, and each entity label's accuracy");
   CLI::Option* bootstrap = command.add_option("--bootstrap", options.bootstrap.resamples,

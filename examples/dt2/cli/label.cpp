@@ -7,7 +7,8 @@ void add_label(CLI::App& app) {
   auto [command, options] = add_command(app, "label", "Fill in null predicates from a few labelled pairs",
                                         "scenes.jsonl --out labelled/train.jsonl", run_label);
   add_data(command, options.scenes, "SCENES");
-  command.add_option("--out", options.out, "The scene file to write")->required();
+  add_output_file(command, "--out", options.out, scene_endings(), "The scene file to write")->required();
+  add_overwrite(command, options.overwrite);
   command.add_option("--split", options.split, "By default train, or the only one");
   command.add_option("--aliases", options.aliases, "A CSV file; each row lists names of one class of entity");
   command.add_option("--seed", options.labeller.seed, "Of the folds and samples")->capture_default_str();

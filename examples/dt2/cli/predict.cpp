@@ -32,7 +32,7 @@ void add_predict(CLI::App& app) {
                   "Leave out boxes that score no more; by default 0.5 for DETR and 0.25 for YOLO")
       ->check(between(0, 1))
       ->needs(detector);
-  command.add_option("--split", options.split, "By default test, or the only one");
+  command.add_option("--split", options.split, "By default test, or else val, or the only one");
   command.add_option("--balance", options.balance, "From 0 for stage 1's classifiers to 1 for the rebalanced ones")
       ->check(between(0, 1));
   command

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <iostream>
+#include <ostream>
 
 #include "dt2/io/error.hpp"
 #include "dt2/io/npy.hpp"
@@ -43,7 +43,7 @@ lt::weak::soft_labels combined_votes(const combine_options& options, const lt::w
 }  // namespace
 
 void run_combine(const combine_options& options, std::ostream& out) {
-  require_replaceable({&options.out, 1}, true, {{options.votes, options.known}});
+  require_replaceable({&options.out, 1}, options.overwrite, {{options.votes, options.known}});
   if (options.model == vote_model::majority && !options.prior.empty()) reject("--prior", "majority vote takes none");
   const lt::index_t classes = options.classes != 0 ? options.classes : std::ssize(options.prior);
   if (!options.prior.empty() && (std::ssize(options.prior) != classes || classes < 2)) {
@@ -71,11 +71,10 @@ void run_combine(const combine_options& options, std::ostream& out) {
   write_npy(options.out, {labels.rows(), labels.classes()},
             std::span(labels.view().data, labels.rows() * labels.classes()));
   if (options.quiet) return;
-  std::ostream& text = options.out == "/dev/stdout" ? std::cerr : out;
-  text << fmt::format("{} rows, {} functions, {} classes; figures are percentages\n", votes.rows(), votes.functions(),
-                      votes.classes());
-  print_analysis(text, lt::weak::analyse(votes, known), {}, estimates);
-  text << notes;
+  out << fmt::format("{} rows, {} functions, {} classes; figures are percentages\n", votes.rows(), votes.functions(),
+                     votes.classes());
+  print_analysis(out, lt::weak::analyse(votes, known), {}, estimates);
+  out << notes;
 }
 
 }  // namespace dt2

@@ -19,6 +19,7 @@ struct combine_options {
   std::vector<double> prior;
   double confidence = 0;
   bool quiet = false;
+  bool overwrite = false;
 };
 
 /// `dt2 combine`: turns a vote matrix into probabilities, and prints the analysis of its functions.

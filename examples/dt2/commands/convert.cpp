@@ -20,7 +20,8 @@ std::vector<fs::path> older_data_files(const fs::path& folder) {
   }
   for (const auto& [file, holds] : survey(folder)) {  // Such as valid.jsonl and test.jsonl.gz.
     const bool split = holds == content::scenes && naming_of(file).family.empty();
-    if (split && std::ranges::count(files, file) == 0) reject(file.string(), "would be taken for a split; move it away");
+    if (split && std::ranges::count(files, file) == 0)
+      reject(file.string(), "would be taken for a split; move it away");
   }
   return files;
 }

@@ -2,6 +2,7 @@
 
 #include <ostream>
 
+#include "dt2/formats/leaks.hpp"
 #include "dt2/io/progress.hpp"
 #include "dt2/report/figures.hpp"
 
@@ -11,6 +12,7 @@ void run_eval(const eval_options& options, std::ostream& out) {
   const auto bootstrap = options.bootstrap.resamples > 0 ? std::optional(options.bootstrap) : std::nullopt;
   const dataset data = load_dataset(options.data);
   const data_split& truth = data.choose(options.split, "test");
+  warn_of_leaks(data, truth);
   std::optional<eval_report> report;
   if (!options.report.file.empty()) report.emplace(options.report, data, truth, options.predictions);
   const evaluation result =

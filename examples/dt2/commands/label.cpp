@@ -18,12 +18,11 @@ using labelling::pair_table;
 constexpr lt::index_t most_predicates_to_label = 1000;
 
 void protect_label_inputs(const label_options& options, const data_split& split) {
-  std::vector<fs::path> inputs = split.inputs;
-  inputs.push_back(options.aliases);
+  std::vector<fs::path> inputs{options.aliases};
   for (const auto* more : {&options.sources.votes, &options.sources.features, &options.sources.knowledge}) {
     inputs.insert(inputs.end(), more->begin(), more->end());
   }
-  require_replaceable({&options.out, 1}, true, {inputs});
+  require_replaceable({&options.out, 1}, options.overwrite, {inputs, {&split}});
 }
 
 /// Appends the shares that are at least a fiftieth of the largest, to four decimals and the largest first.

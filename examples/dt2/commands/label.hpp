@@ -11,6 +11,7 @@ struct label_options {
   data_location scenes;
   std::string split;  ///< Empty for "train", or the only one.
   fs::path out;
+  bool overwrite = false;
   fs::path aliases;
   bool baseline = false;  ///< Use only the 14 trees of Chen et al., with their settings.
   labelling::source_options sources;

@@ -14,6 +14,7 @@
 #include "dt2/formats/leaks.hpp"
 #include "dt2/io/image_check.hpp"
 #include "dt2/io/json.hpp"
+#include "dt2/io/unicode.hpp"
 #include "lt/backend/host/threads.hpp"
 
 namespace dt2 {
@@ -208,7 +209,8 @@ void print_long_tail(std::ostream& out, const long_tail& tail, const std::vector
 void print_findings(std::ostream& out, std::string_view title, const data_split& split, const findings& found) {
   std::string heading = fmt::format("\n{} in {}, each with its first case\n", title, split.name);
   for (const auto& [key, count, first] : found.kinds) {
-    if (count > 0) fmt::print(out, "{}{:>10}  {}: {}\n", std::exchange(heading, ""), count, in_words(key), first);
+    if (count > 0)
+      fmt::print(out, "{}{:>10}  {}: {}\n", std::exchange(heading, ""), count, in_words(key), unicode::escaped(first));
   }
 }
 

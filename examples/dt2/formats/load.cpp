@@ -11,6 +11,7 @@
 #include "dt2/formats/unread.hpp"
 #include "dt2/io/image_check.hpp"
 #include "dt2/io/json.hpp"
+#include "dt2/io/lookalikes.hpp"
 #include "dt2/io/progress.hpp"
 
 namespace dt2 {
@@ -130,17 +131,12 @@ std::vector<lt::label_t> sort_names(name_table& table) {
   return labels;
 }
 
-/// Names that differ only in ASCII case, spaces or separators are distinct classes, but seldom meant to be.
 void warn_of_lookalikes(const name_table& table, const fs::path& path) {
   std::map<std::string, std::string_view> spellings;
   std::string first;
   int count = 0;
   for (const std::string& name : table.names()) {
-    std::string plain;
-    for (const unsigned char c : name) {
-      if (!std::isspace(c) && c != '.' && c != '_' && c != '-') plain += static_cast<char>(std::tolower(c));
-    }
-    const auto [other, fresh] = spellings.emplace(plain, name);
+    const auto [other, fresh] = spellings.emplace(plain_spelling(name), name);
     if (!fresh && count++ == 0) first = json_quote(other->second) + " and " + json_quote(name);
   }
   if (count == 0) return;

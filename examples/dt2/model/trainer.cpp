@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "dt2/formats/leaks.hpp"
 #include "dt2/io/digest.hpp"
 #include "dt2/io/hub.hpp"
 #include "dt2/io/progress.hpp"
@@ -104,6 +105,9 @@ constexpr std::string_view without_images = ", or train from labels and boxes wi
 
 trainer::trainer(const dataset& data, std::string_view split, recipe_choices choices, engine_options device)
     : group_(device.group), choices_(std::move(choices)), split_(data.choose(split, "train")) {
+  if (split_.name == "train") {
+    for (const data_split& other : data.splits) warn_of_leaks(data, other);
+  }
   blank_.names = names_in_use(split_.scenes, data.names);
   if (blank_.names.predicates.size() == 0) reject(split_.source.string(), "there is no relation to learn from");
   if (blank_.names.entities.size() == 0) reject(split_.source.string(), "no entity has a label");
