@@ -68,7 +68,7 @@ class Trainer:
 
     def predict(self, name: str, *settings: str) -> Path:
         out = self.folder / f"{name}{''.join(settings)}.jsonl"
-        self.run("predict", self.folder / name, self.data, "--task", "sgcls", "--out", out, *settings)
+        self.run("predict", self.folder / name, self.data, "--task", "sgcls", "--out", out, "--overwrite", *settings)
         return out
 
     def accuracy(self, name: str) -> float:
