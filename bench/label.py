@@ -19,6 +19,7 @@ import numpy as np
 from timing import Comparison, time_call, time_program
 
 THREADS = 2
+CROWD = "ten million votes of 100,000 sources"
 PEAK_OF_COMMAND = (
     "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:]);"
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
@@ -88,6 +89,35 @@ def run_snorkel(votes_file: str, out: str) -> None:
     print(seconds, 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 
 
+def peak_bytes(command: list[str]) -> int:
+    """A child's peak starts from its parent's, so a small parent measures it."""
+    return 1024 * int(subprocess.check_output([sys.executable, "-S", "-c", PEAK_OF_COMMAND, *command]).split()[-1])
+
+
+def write_crowd(path: Path) -> None:
+    """A long CSV in which ten of 100,000 workers give each of a million items one of five labels."""
+    random = np.random.default_rng(0)
+    items = np.repeat(np.arange(1_000_000), 10)
+    workers = random.integers(0, 100_000, items.size)
+    right = random.random(items.size) < random.uniform(0.55, 0.9, 100_000)[workers]
+    labels = (random.integers(0, 5, 1_000_000)[items] + np.where(right, 0, random.integers(1, 5, items.size))) % 5
+    with path.open("w") as file:
+        file.write("item,source,label\n")
+        file.writelines(map("i{},w{},{}\n".format, items.tolist(), workers.tolist(), labels.tolist()))
+
+
+def time_crowd(programs: Path, folder: Path) -> Iterator[Comparison]:
+    """Snorkel needs a dense table of these votes, which would take 400 GB, so a budget stands in for it."""
+    write_crowd(folder / "votes.csv")
+    command = [str(programs / "dt2"), "combine", str(folder / "votes.csv"), "--out", str(folder / "out.csv"), "--quiet"]
+    with mock.patch.dict(os.environ, OMP_NUM_THREADS=str(THREADS)):
+        start = time.perf_counter()
+        peak = peak_bytes(command)
+        seconds = time.perf_counter() - start
+    yield Comparison(f"dt2 combine, {CROWD}", "A budget", seconds, 10, 1)
+    yield MemoryComparison(f"peak memory, {CROWD}", "A budget", peak, 10**9, 1)
+
+
 def compare(case: Case, programs: Path, folder: Path) -> Iterator[Comparison]:
     votes, ours, theirs = (folder / f"{name}.npy" for name in ("votes", "ours", "theirs"))
     truth = case.write(votes)
@@ -96,8 +126,7 @@ def compare(case: Case, programs: Path, folder: Path) -> Iterator[Comparison]:
         library = time_program(programs / "bench_label", "combine", THREADS)["combine"]
         command = [str(programs / "dt2"), "combine", str(votes), "--out", str(ours)]
         whole = time_call(partial(subprocess.check_output, command))
-        # A child's peak starts from its parent's, so a small parent measures it.
-        our_peak = int(subprocess.check_output([sys.executable, "-S", "-c", PEAK_OF_COMMAND, *command]).split()[-1])
+        our_peak = peak_bytes(command)
 
     voted = (np.load(votes) >= 0).any(1)
     our_accuracy, their_accuracy = ((np.load(path).argmax(1) == truth)[voted].mean() for path in (ours, theirs))
@@ -105,7 +134,7 @@ def compare(case: Case, programs: Path, folder: Path) -> Iterator[Comparison]:
         raise AssertionError(f"{case}: our accuracy is {our_accuracy:.4f}, but Snorkel's is {their_accuracy:.4f}")
     yield Comparison(f"label model, {case}", "Snorkel", library, seconds, case.time_target)
     yield Comparison(f"dt2 combine, {case}", "Snorkel, without files", whole, seconds, 1)
-    yield MemoryComparison(f"peak memory, {case}", "Snorkel", 1024 * our_peak, peak, case.memory_target)
+    yield MemoryComparison(f"peak memory, {case}", "Snorkel", our_peak, peak, case.memory_target)
 
 
 def cases(programs: Path, only: str) -> Iterator[Comparison]:
@@ -113,6 +142,9 @@ def cases(programs: Path, only: str) -> Iterator[Comparison]:
         if any(only in f"{kind}, {case}" for kind in ("label model", "dt2 combine", "peak memory")):
             with tempfile.TemporaryDirectory() as folder:
                 yield from (row for row in compare(case, programs, Path(folder)) if only in row.case)
+    if any(only in f"{kind}, {CROWD}" for kind in ("dt2 combine", "peak memory")):
+        with tempfile.TemporaryDirectory() as folder:
+            yield from (row for row in time_crowd(programs, Path(folder)) if only in row.case)
 
 
 if __name__ == "__main__":

@@ -7,5 +7,7 @@
 #include "lt/weak/functions.hpp"
 #include "lt/weak/label_model.hpp"
 #include "lt/weak/majority.hpp"
+#include "lt/weak/pool.hpp"
+#include "lt/weak/save.hpp"
 #include "lt/weak/selection.hpp"
 #include "lt/weak/votes.hpp"

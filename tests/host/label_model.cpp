@@ -3,9 +3,11 @@
 #include <omp.h>
 
 #include <boost/test/unit_test.hpp>
+#include <sstream>
 
 #include "lt/weak/analysis.hpp"
 #include "lt/weak/majority.hpp"
+#include "lt/weak/save.hpp"
 #include "support/votes.hpp"
 
 namespace lt::test::label_model_suite {
@@ -208,6 +210,118 @@ BOOST_AUTO_TEST_CASE(new_rows_may_hold_votes_never_seen) {
   const weak::label_model model(vote_matrix({0, -1, 1, -1}, 2, 2, 3));
   BOOST_TEST(model.predict({{2, -1, -1, 1, 0, 2}, 3, 2, 3}).labels() == (labels{2, 1, 0}));
   BOOST_CHECK_THROW(model.predict({{0}, 1, 1, 3}), shape_error);
+}
+
+BOOST_AUTO_TEST_CASE(a_sparse_crowd_keeps_its_rare_class) {
+  election e(2000, election::shares(2, 0.9), 1);
+  e.add_crowd(1000, 3, 0.7, 0.9);
+  const auto result = combine(e.votes);
+  e.votes.for_votes(0, 2000, [&](index_t row, std::span<const weak::row_vote> cast) {
+    const bool unanimous = cast[0].label == cast[1].label && cast[1].label == cast[2].label;
+    BOOST_REQUIRE(!unanimous || result.label(row) == cast[0].label);
+  });
+  BOOST_TEST(mean_per_class(result, e.truth) > 0.83);
+  // Under the true prior, three voters who are 80% right must all name the rare class: 94.4, and 75.2 per class.
+  const auto informed = combine(e.votes, {.prior = {9, 1}});
+  BOOST_TEST(informed.accuracy(e.truth) > 0.934);
+  BOOST_TEST(mean_per_class(informed, e.truth) > 0.72);
+}
+
+BOOST_AUTO_TEST_CASE(a_prior_does_not_erase_a_class_that_one_function_names) {
+  election rules(2000, election::shares(2, 0.95), 2);
+  rules.add_rule(0, 0.3, 0.05);
+  rules.add_rule(1, 0.5, 0.005);
+  for (const election& e : {rules, voters(2000, 2, 1, 0.95)}) {
+    const auto result = combine(e.votes, {.prior = e.prior});
+    e.votes.for_votes(0, 2000, [&](index_t row, std::span<const weak::row_vote> cast) {
+      BOOST_REQUIRE(cast.size() != 1 || result.label(row) == cast[0].label);
+    });
+  }
+}
+
+BOOST_AUTO_TEST_CASE(voters_who_share_a_bias_do_not_take_over) {
+  double gain = 0;
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    election e(1000, election::shares(2, 0.8), seed);
+    // Two voters call one topic of the common class rare, and two hardly ever say so.
+    for (int j = 0; j < 2; ++j) {
+      e.add([&](index_t row) { return e.topic[row] == 0 && e.unit() < 0.7 ? 1 : e.guess(row, 0.9); });
+      e.add_confused(1, 0.85, [](label_t, label_t vote) { return vote == 0 ? 1 : 0; });
+    }
+    e.add_voter(0.85, 0.9);
+    gain += (accuracy(e) - majority(e)) / 8;
+  }
+  BOOST_TEST(gain > -0.035);
+}
+
+BOOST_AUTO_TEST_CASE(a_constant_function_changes_nothing) {
+  election e(1000, {0.4, 0.6}, 3);
+  e.add_voter(0.94);
+  e.add_confused(0.5, 1, [](label_t, label_t vote) { return 2.0 * vote; });
+  const auto without = combine(e.votes);
+  e.add_rule(1, 1, 1);
+  BOOST_TEST(same(combine(e.votes), without));
+  BOOST_TEST(mean_per_class(without, e.truth) > mean_per_class(weak::majority_vote(e.votes), e.truth) - 0.02);
+  BOOST_TEST(combine(e.votes.subset(std::vector<index_t>{2})).labels() == labels(1000, 1));
+}
+
+BOOST_AUTO_TEST_CASE(cost_follows_the_votes) {
+  election e(60'000, election::shares(100), 4);  // As a table, these votes would take 12 GB.
+  e.add_crowd(50'000, 3, 0.6, 0.95);
+  const weak::label_model model(e.votes);
+  BOOST_TEST(!model.has_confusions());
+  BOOST_TEST(model.predict(e.votes).accuracy(e.truth) > majority(e));
+  BOOST_TEST(weak::analyse(e.votes).size() == 50'000);
+}
+
+BOOST_AUTO_TEST_CASE(it_says_what_it_fitted) {
+  using weak::function_kind;
+  election e(20'000, {0.6, 0.3, 0.1}, 5);
+  for (const double p : {0.7, 0.8, 0.85, 0.9}) e.add_voter(p);
+  e.add([&](index_t row) { return e.truth[row] == 1 && e.unit() < 0.5 ? 2 : e.truth[row]; });
+  e.add_rule(2, 0.3, 0.01);
+  e.add_rule(0, 1, 1);
+  e.add_copy(0, 0.1);
+  e.add_copy(1, 0);
+  const weak::label_model model(e.votes);
+  const auto fitted = model.functions();
+  BOOST_TEST((fitted[2].kind == function_kind::voter && fitted[5].kind == function_kind::rule));
+  BOOST_TEST((fitted[6].kind == function_kind::constant && fitted[8].kind == function_kind::copy));
+  BOOST_TEST((fitted[1].power == 1 && fitted[8].power == 0));
+  BOOST_TEST(std::abs(fitted[0].power + fitted[7].power - 1) < 0.15);
+  BOOST_TEST(std::abs(fitted[2].weight - std::log(2 * 0.85 / 0.15)) < 0.1);
+  for (int y = 0; y < 3; ++y) BOOST_TEST(std::abs(model.class_shares()[y] - e.prior[y]) < 0.01);
+  const std::vector planted{1.0, 0.0, 0.0, /**/ 0.0, 0.5, 0.5, /**/ 0.0, 0.0, 1.0};
+  for (int i = 0; i < 9; ++i) BOOST_TEST(std::abs(model.confusion(4)[i] - planted[i]) < 0.03);
+  BOOST_TEST(model.confusion(8).empty());
+  BOOST_TEST(model.rows_fitted() == 20'000);
+}
+
+BOOST_AUTO_TEST_CASE(a_saved_model_predicts_the_same_bits) {
+  election e = voters(300, 3, 3, 0.6);
+  e.add_rule(1, 0.3, 0.02);
+  e.add_classifier(1);
+  e.add_copy(0, 0);
+  for (const std::vector<double>& prior : {std::vector<double>(), {3, 1, 0}}) {
+    const weak::label_model model(e.votes, {.prior = prior});
+    std::stringstream stream;
+    weak::save(model, stream);
+    const std::string text = stream.str();
+    const weak::label_model loaded = weak::load_label_model(stream);
+    BOOST_TEST(same(loaded.predict(e.votes), model.predict(e.votes)));
+    BOOST_TEST(loaded.confusion(1) == model.confusion(1));
+    for (std::size_t at = 0; at + 1 < text.size(); at += 7) {
+      for (const std::string& bad : {text.substr(0, at), text.substr(0, at) + " nan " + text.substr(at)}) {
+        std::istringstream damaged(bad);
+        BOOST_CHECK_THROW(weak::load_label_model(damaged), value_error);
+      }
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(options_keep_their_known_labels) {
+  const weak::label_model_options options{.known = labels(100, 1)};
+  BOOST_TEST(std::ranges::count(options.known, 1) == 100);
 }
 
 BOOST_AUTO_TEST_CASE(any_small_matrix_gives_distributions) {

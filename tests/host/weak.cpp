@@ -14,17 +14,57 @@ using labels = std::vector<label_t>;
 
 BOOST_AUTO_TEST_SUITE(weak_votes)
 
-BOOST_AUTO_TEST_CASE(a_matrix_views_any_integers_without_copying) {
+BOOST_AUTO_TEST_CASE(a_matrix_owns_the_votes_of_any_integers) {
   std::vector<std::int8_t> small{0, -1, 2, 1, 1, 0};
-  const vote_matrix view(as_matrix(small, 2, 3));
-  BOOST_TEST(view.classes() == 3);
+  const vote_matrix owner(as_matrix(small, 2, 3));
+  BOOST_TEST(owner.classes() == 3);
   small[1] = 1;
-  BOOST_TEST(view(0, 1) == 1);
+  BOOST_TEST(owner(0, 1) == abstain);
+  BOOST_TEST(owner.count() == 5);
   const std::vector<std::int64_t> wide{0, -1, 7, 1, 1, 7};
   const vote_matrix columns(as_matrix(wide, 2, 3).slice_cols(0, 2), 4);
   BOOST_TEST(columns(1, 1) == 1);
   BOOST_TEST(columns.subset(std::vector<index_t>{1})(0, 0) == abstain);
   BOOST_TEST(columns.gather(std::vector<index_t>{1, 1})(0, 0) == 1);
+}
+
+BOOST_AUTO_TEST_CASE(listed_votes_read_as_the_dense_table_that_they_fill) {
+  constexpr index_t rows = 9000;
+  constexpr index_t functions = 7;
+  election dice(0, election::shares(2), 1);
+  labels table(rows * functions, abstain);
+  std::vector<weak::listed_vote> listed(40'000);
+  for (auto& vote : listed) {
+    vote = {dice.below(rows), dice.below(dice.below(functions)), dice.below(4) - 1};
+    table[vote.row * functions + vote.function] = vote.label;
+  }
+  const auto votes = vote_matrix::from_list(listed, rows, functions, 3);
+  BOOST_TEST(votes.count() == std::ssize(table) - std::ranges::count(table, abstain));
+  index_t next = 123;
+  votes.for_rows(next, rows, [&](index_t row, std::span<const label_t> cast) {
+    BOOST_REQUIRE(row == next++ && std::ranges::equal(cast, std::span(table).subspan(row * functions, functions)));
+  });
+  BOOST_TEST(next == rows);
+  const std::vector<index_t> chosen{8999, 5, 0, 5, 4000};
+  const vote_matrix some = votes.gather(chosen);
+  for (index_t i = 0; i < some.rows() * functions; ++i) {
+    BOOST_REQUIRE(some(i / functions, i % functions) == table[chosen[i / functions] * functions + i % functions]);
+  }
+  for (const weak::listed_vote bad : {weak::listed_vote{2, 0, 0}, {0, -1, 0}, {0, 0, 2}}) {
+    BOOST_CHECK_THROW(vote_matrix::from_list({&bad, 1}, 2, 2, 2), value_error);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_pool_weighs_plain_votes_by_their_log_odds) {
+  election e(4000, election::shares(2), 2);
+  for (const double accuracy : {0.9, 0.5, 0.7}) e.add_voter(accuracy);
+  const weak::pool pool(e.votes, e.truth, std::vector(3, 0.0), {1, 1});
+  BOOST_REQUIRE(pool.kept() == (std::vector<index_t>{0, 2}));
+  const double odds = (0.9 / 0.1) * (0.3 / 0.7);
+  BOOST_TEST(std::abs(pool.predict({{0, 1}, 1, 2})[0][0] - odds / (1 + odds)) < 0.03);
+  BOOST_CHECK_THROW(pool.predict(e.votes), shape_error);
+  BOOST_CHECK_THROW(weak::pool(e.votes, {}, std::vector(3, 0.0), {1, 1}), shape_error);
+  BOOST_CHECK_THROW(weak::pool(e.votes, labels(4000, abstain), std::vector(3, 0.0), {1, 1}), value_error);
 }
 
 BOOST_AUTO_TEST_CASE(what_is_no_vote_is_refused) {
@@ -227,6 +267,21 @@ BOOST_AUTO_TEST_CASE(the_factor_graph_fits_a_group_too_large_to_enumerate) {
   const weak::factor_graph graph(e.votes, {.pairs = star});
   BOOST_TEST(graph.predict(e.votes).accuracy(e.truth) > 0.85);
   BOOST_CHECK_THROW(graph.log_likelihood(e.votes), value_error);
+}
+
+BOOST_AUTO_TEST_CASE(the_factor_graph_keeps_the_classes_of_batches_and_of_rules) {
+  for (const double first : {0.0, 0.88}) {
+    election crowd(600, election::shares(2, first), 6);
+    crowd.add_crowd(24, 3, 0.6, 0.95, 20);
+    election rules(1500, election::shares(3, first), 7);
+    for (label_t j = 0; j < 9; ++j) rules.add_keyword(j % 3, rules.between(0.1, 0.3), 0.02);
+    for (const election& e : {crowd, rules}) {
+      const auto result = weak::factor_graph(e.votes).predict(e.votes);
+      const auto plain = weak::majority_vote(e.votes);
+      BOOST_TEST(result.accuracy(e.truth) > plain.accuracy(e.truth) - 0.02);
+      BOOST_TEST(mean_per_class(result, e.truth) > mean_per_class(plain, e.truth) - 0.05);
+    }
+  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -7,9 +7,24 @@
 #include <vector>
 
 #include "lt/core/random.hpp"
-#include "lt/weak/votes.hpp"
+#include "lt/weak/soft_labels.hpp"
 
 namespace lt::test {
+
+/// The mean over the classes of the accuracy on their rows that have a vote.
+inline double mean_per_class(const weak::soft_labels& said, const std::vector<label_t>& truth) {
+  double sum = 0;
+  double classes = 0;
+  for (label_t c = 0; c < said.classes(); ++c) {
+    std::vector<label_t> only = truth;
+    std::ranges::replace_if(only, [&](label_t label) { return label != c; }, weak::abstain);
+    if (const double accuracy = said.accuracy(only); !std::isnan(accuracy)) {
+      sum += accuracy;
+      ++classes;
+    }
+  }
+  return sum / classes;
+}
 
 /// Rows with a true class, to which functions of several kinds are added.
 struct election {
@@ -58,15 +73,17 @@ struct election {
   void add(Vote vote) {
     std::vector<label_t> column(truth.size());
     for (index_t row = 0; row < votes.rows(); ++row) column[row] = vote(row);
-    votes.add_votes(std::move(column));
+    votes.add_votes(column);
+  }
+
+  /// The truth, or else any other class.
+  label_t guess(index_t row, double accuracy) {
+    return unit() < accuracy ? truth[row] : static_cast<label_t>((truth[row] + 1 + below(classes() - 1)) % classes());
   }
 
   /// A voter whose errors are spread evenly.
   void add_voter(double accuracy, double coverage = 1) {
-    add([&](index_t row) {
-      if (unit() >= coverage) return weak::abstain;
-      return unit() < accuracy ? truth[row] : static_cast<label_t>((truth[row] + 1 + below(classes() - 1)) % classes());
-    });
+    add([&](index_t row) { return unit() < coverage ? guess(row, accuracy) : weak::abstain; });
   }
 
   /// A voter with a confusion matrix: `logits(y, v)` is fixed for each pair, and the row's ease scales `skill`.
@@ -82,6 +99,22 @@ struct election {
       weights[truth[row]] *= std::exp(skill * ease[row]);
       return draw(weights);
     });
+  }
+
+  /// `workers` voters of accuracy from `worst` to `best`. Each run of `batch` rows goes to `per_row` of them.
+  void add_crowd(index_t workers, index_t per_row, double worst, double best, index_t batch = 1) {
+    std::vector<double> accuracies(workers);
+    std::ranges::generate(accuracies, [&] { return between(worst, best); });
+    std::vector<weak::listed_vote> listed;
+    std::vector<std::int32_t> team;
+    for (std::int32_t row = 0; row < votes.rows(); ++row) {
+      if (row % batch == 0) team.clear();
+      while (std::ssize(team) < per_row) {
+        if (const label_t j = below(workers); std::ranges::count(team, j) == 0) team.push_back(j);
+      }
+      for (const std::int32_t j : team) listed.push_back({row, j, guess(row, accuracies[j])});
+    }
+    votes.add(weak::vote_matrix::from_list(listed, votes.rows(), workers, classes()));
   }
 
   /// A rule for one class, which fires on `recall` of its rows and independently of other rules.

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <iosfwd>
+#include <string>
 #include <vector>
 
 #include "dt2/io/file.hpp"
-#include "lt/core/config.hpp"
 
 namespace dt2 {
 
@@ -13,15 +13,15 @@ enum class vote_model { standard, factor_graph, majority };
 struct combine_options {
   fs::path votes;
   fs::path out;
-  fs::path known;           ///< A .npy with a class or -1 for each row.
-  lt::index_t classes = 0;  ///< 0 leaves it to the prior, or else to the files.
+  fs::path known;                    ///< See `read_known_labels`.
+  std::vector<std::string> classes;  ///< Their number or their names. Left empty, the prior or the files decide.
   vote_model model = vote_model::standard;
   std::vector<double> prior;
   double confidence = 0;
   bool quiet = false;
 };
 
-/// `dt2 combine`: turns a vote matrix into probabilities, and prints the analysis of its functions.
+/// `dt2 combine`: turns votes into probabilities, and prints the analysis of their functions.
 void run_combine(const combine_options& options, std::ostream& out);
 
 }  // namespace dt2

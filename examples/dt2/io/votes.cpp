@@ -51,7 +51,9 @@ lt::weak::vote_matrix read_votes(const fs::path& path, lt::index_t classes) {
   try {
     if (shape.size() == 3) return votes_of_probabilities(file.floats());
     return {file.labels().values, shape[0], functions, classes};
-  } catch (const lt::value_error& error) {
+  } catch (const input_error&) {
+    throw;
+  } catch (const lt::error& error) {
     const std::string_view message = error.what();
     reject(path.string(), message.substr(message.find(": ") + 2));
   }

@@ -9,11 +9,11 @@ namespace lt::weak {
 
 /// How one labelling function behaves. Coverage, overlaps and conflicts are shares of all rows.
 struct function_summary {
-  std::vector<label_t> labels;  ///< The classes that it votes for, in order.
-  double coverage = 0;          ///< It votes.
-  double overlaps = 0;          ///< It votes, and so does another.
-  double conflicts = 0;         ///< It votes, and another votes differently.
-  index_t correct = 0;          ///< Its votes on rows whose label is known.
+  std::vector<label_t> labels{};  ///< The classes that it votes for, in order.
+  double coverage = 0;            ///< It votes.
+  double overlaps = 0;            ///< It votes, and so does another.
+  double conflicts = 0;           ///< It votes, and another votes differently.
+  index_t correct = 0;            ///< Its votes on rows whose label is known.
   index_t incorrect = 0;
 
   /// Nothing if it voted on no row whose label is known.
@@ -28,40 +28,34 @@ inline namespace LT_TARGET {
 /// Summarises each function. `known` is empty, or holds a class or -1 for each row.
 inline std::vector<function_summary> analyse(const vote_matrix& votes, std::span<const label_t> known = {}) {
   require_labels("analyse", votes, known);
-  const index_t functions = votes.functions();
-  // A function's votes are counted by the kind of row, in which it is alone, agrees with all others, or does not.
-  std::vector<array<index_t, 4>> counts(functions);
-  std::vector<char> used(functions * (votes.classes() + 1));
-  std::vector<function_summary> summaries(functions);
-  votes.for_rows(0, votes.rows(), [&](index_t row, std::span<const label_t> cast) {
-    index_t voters = 0;
-    label_t highest = abstain;
-    auto lowest = static_cast<std::uint32_t>(abstain);  // Unsigned, an abstention is above every class.
-    for (const label_t vote : cast) {
-      voters += vote != abstain;
-      highest = std::max(highest, vote);
-      lowest = std::min(lowest, static_cast<std::uint32_t>(vote));
+  // Rows are of three kinds: they have one vote, or several that agree, or several that do not.
+  enum : std::uint8_t { alone, agreeing, conflicting };
+  std::vector<label_t> first_votes(votes.rows(), abstain);
+  std::vector<std::uint8_t> kinds(votes.rows(), alone);
+  for (index_t j = 0; j < votes.functions(); ++j) {
+    for (const auto [row, label] : votes.votes_of(j)) {
+      const label_t first = first_votes[row];
+      kinds[row] = std::max(kinds[row], static_cast<std::uint8_t>((first != abstain) * (1 + (first != label))));
+      first_votes[row] = first != abstain ? first : label;
     }
-    const int kind = (voters > 1) + std::cmp_less(lowest, highest);
-    for (index_t j = 0; j < functions; ++j) {
-      counts[j][kind] += cast[j] != abstain;
-      used[j * (votes.classes() + 1) + cast[j] + 1] = 1;
-    }
-    if (known.empty() || known[row] == abstain) return;
-    for (index_t j = 0; j < functions; ++j) {
-      if (cast[j] != abstain) ++(cast[j] == known[row] ? summaries[j].correct : summaries[j].incorrect);
-    }
-  });
+  }
   const auto share = [&](index_t count) {
     return static_cast<double>(count) / static_cast<double>(std::max<index_t>(votes.rows(), 1));
   };
-  for (index_t j = 0; j < functions; ++j) {
-    summaries[j].coverage = share(counts[j][0] + counts[j][1] + counts[j][2]);
-    summaries[j].overlaps = share(counts[j][1] + counts[j][2]);
-    summaries[j].conflicts = share(counts[j][2]);
-    for (label_t c = 0; c < votes.classes(); ++c) {
-      if (used[j * (votes.classes() + 1) + c + 1]) summaries[j].labels.push_back(c);
+  std::vector<function_summary> summaries(votes.functions());
+  std::vector<index_t> last_user(votes.classes(), -1);
+  for (index_t j = 0; j < votes.functions(); ++j) {
+    function_summary& summary = summaries[j];
+    array<index_t, 3> counts{};
+    for (const auto [row, label] : votes.votes_of(j)) {
+      ++counts[kinds[row]];
+      if (std::exchange(last_user[label], j) != j) summary.labels.push_back(label);
+      if (!known.empty() && known[row] != abstain) ++(label == known[row] ? summary.correct : summary.incorrect);
     }
+    std::ranges::sort(summary.labels);
+    summary.coverage = share(counts[alone] + counts[agreeing] + counts[conflicting]);
+    summary.overlaps = share(counts[agreeing] + counts[conflicting]);
+    summary.conflicts = share(counts[conflicting]);
   }
   return summaries;
 }
@@ -71,15 +65,10 @@ inline std::vector<double> estimated_accuracies(const vote_matrix& votes, const 
   require<shape_error>(labels.rows() == votes.rows() && labels.classes() == votes.classes(),
                        "estimated_accuracies: the labels are not those of these votes");
   std::vector<double> right(votes.functions());
-  std::vector<double> all(votes.functions());
-  votes.for_rows(0, votes.rows(), [&](index_t row, std::span<const label_t> cast) {
-    for (index_t j = 0; j < votes.functions(); ++j) {
-      const auto voted = static_cast<float>(cast[j] != abstain);
-      right[j] += voted * labels[row][std::max(cast[j], 0)];
-      all[j] += voted;
-    }
+  votes.for_votes(0, votes.rows(), [&](index_t row, std::span<const row_vote> cast) {
+    for (const auto [j, label] : cast) right[j] += labels[row][label];
   });
-  std::ranges::transform(right, all, right.begin(), std::divides{});
+  for (index_t j = 0; j < votes.functions(); ++j) right[j] /= static_cast<double>(votes.votes_of(j).size());
   return right;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <vector>
 
@@ -11,17 +10,17 @@
 namespace lt::weak {
 
 struct factor_graph_options {
-  /// The classes' shares or counts. Left empty, they are equal.
-  std::vector<double> prior;
+  /// The classes' shares or counts. Left empty, they are `label_model::prior`.
+  std::vector<double> prior{};
   /// The pairs of functions that get a correlation factor. Left out, they are learned.
-  std::optional<std::vector<function_pair>> pairs;
+  std::optional<std::vector<function_pair>> pairs{};
 };
 
 /// The weights of a `factor_graph`, or a gradient by them.
 struct factor_weights {
-  std::vector<double> propensity;   ///< For each function: it votes.
-  std::vector<double> accuracy;     ///< For each function: it votes for the true class.
-  std::vector<double> correlation;  ///< For each pair: both vote alike, or both abstain.
+  std::vector<double> propensity{};   ///< For each function: it votes.
+  std::vector<double> accuracy{};     ///< For each function: it votes for the true class.
+  std::vector<double> correlation{};  ///< For each pair: both vote alike, or both abstain.
 };
 
 inline namespace LT_TARGET {
@@ -35,29 +34,36 @@ class factor_graph {
                const std::vector<double>& prior = {})
       : graph_(std::ssize(weights.accuracy), classes, std::move(pairs)),
         prior_(shares(prior, classes)),
-        weights_(weights.correlation) {
+        weights_(weights.accuracy) {
     require<shape_error>(
-        weights.propensity.size() == weights.accuracy.size() && weights_.size() == graph_.pairs().size(),
+        weights.propensity.size() == weights.accuracy.size() && weights.correlation.size() == graph_.pairs().size(),
         "factor_graph: each function needs two weights, and each pair one");
-    weights_.insert(weights_.end(), weights.accuracy.begin(), weights.accuracy.end());
+    weights_.insert(weights_.end(), weights.correlation.begin(), weights.correlation.end());
     weights_.insert(weights_.end(), weights.propensity.begin(), weights.propensity.end());
   }
 
   /// Learns the pairs by pseudo-likelihood under an L1 penalty (Bach et al., 2017). It then maximises the likelihood
   /// itself, or the pseudo-likelihood if the pairs connect more than 8 functions. Large matrices are sampled.
+  /// No function is taken to be worse than chance, since the likelihood alone cannot tell the classes' names apart.
   explicit factor_graph(const vote_matrix& votes, const factor_graph_options& options = {})
       : graph_(votes.functions(), votes.classes(), options.pairs ? *options.pairs : candidates(votes)),
         prior_(shares(options.prior, votes.classes())),
         weights_(graph_.size()) {
+    constexpr double least_correlation = 0.2;
     if (votes.rows() == 0) return;
-    start(votes, options.pairs ? 1 : 0);
-    if (!options.pairs) {
-      maximise(votes, false, true);
+    const label_model start(votes, {.prior = options.prior});
+    const std::vector<fitted_function> first = start.functions();
+    prior_ = start.prior();
+    for (index_t j = 0; j < votes.functions(); ++j) weights_[graph_.accuracy(j)] = starting_weight(first[j]);
+    if (options.pairs) {
+      std::fill_n(weights_.begin() + graph_.correlation(0), pairs().size(), 1);
+    } else {
+      maximise(votes, first, false, true);
       keep_pairs_above(0);
-      maximise(votes, false, false);
-      keep_pairs_above(0.2);
+      maximise(votes, first, false, false);
+      keep_pairs_above(least_correlation);
     }
-    maximise(votes, graph_.is_tractable(), false);
+    maximise(votes, first, graph_.is_tractable(), false);
   }
 
   const std::vector<function_pair>& pairs() const { return graph_.pairs(); }
@@ -79,17 +85,14 @@ class factor_graph {
   soft_labels predict(const vote_matrix& votes) const {
     detail::require_same_functions("factor_graph", votes, graph_.functions(), graph_.classes());
     soft_labels result(votes.rows(), votes.classes());
-    detail::evidence even(0, votes.classes());
-    even.set_prior(prior_, std::array{1.0});
-    threads::for_ranges(votes.rows(), votes.rows() * even.table.width, [&](index_t first, index_t last) {
+    const detail::floats log_prior = detail::logits_of(prior_);
+    threads::for_ranges(votes.rows(), votes.rows() * votes.classes(), [&](index_t first, index_t last) {
       detail::floats logits;
-      votes.for_rows(first, last, [&](index_t row, std::span<const label_t> cast) {
-        if (std::ranges::count(cast, abstain) == votes.functions()) return;
-        logits = even.bias;
-        for (index_t j = 0; j < votes.functions(); ++j) {
-          if (cast[j] != abstain) logits[cast[j]] += static_cast<float>(weights_[graph_.accuracy(j)]);
-        }
-        even.to_probabilities(logits.data());
+      votes.for_votes(first, last, [&](index_t row, std::span<const row_vote> cast) {
+        if (cast.empty()) return;
+        logits = log_prior;
+        for (const auto [j, label] : cast) logits[label] += static_cast<float>(weights_[graph_.accuracy(j)]);
+        detail::softmax(logits.data(), std::ssize(logits));
         std::copy_n(logits.begin(), votes.classes(), result[row].begin());
       });
     });
@@ -101,66 +104,59 @@ class factor_graph {
     return detail::checked_prior("factor_graph", prior.empty() ? std::vector<double>(classes, 1) : prior, classes);
   }
 
-  /// Every pair, or the 2,048 that agree most.
+  /// The pairs that agree most, up to `most_pairs`.
   static std::vector<function_pair> candidates(const vote_matrix& votes) {
-    require(std::cmp_less_equal(votes.functions(), detail::most_compared),
-            "factor_graph: pairs are learned among at most ", detail::most_compared, " functions, not ",
-            votes.functions());
-    std::vector<index_t> all(votes.functions());
-    std::iota(all.begin(), all.end(), 0);
-    const detail::vote_planes planes(votes, all);
-    std::vector<double> cast(all.size());
+    constexpr index_t most_functions = 2048;
+    constexpr std::size_t most_pairs = 2048;
+    constexpr double most_rows = 0x1p16;
+    require(votes.functions() <= most_functions, "factor_graph: pairs are learned among at most ", most_functions,
+            " functions, not ", votes.functions());
     std::vector<std::pair<double, function_pair>> ranked;
-    for (const index_t k : all) {
-      cast[k] = planes.compare(k, k).both;
-      for (index_t j = 0; j < k; ++j) {
-        const auto [both, alike] = planes.compare(j, k);
-        ranked.emplace_back(-alike / (cast[j] + cast[k] - both + 1), function_pair(j, k));
-      }
-    }
+    detail::for_overlaps(detail::sample(votes, {}, most_rows), [&](const detail::overlap& seen) {
+      ranked.emplace_back(-seen.shared * seen.alike / seen.both, function_pair(seen.k, seen.j));
+    });
     std::ranges::sort(ranked);
-    std::vector<function_pair> pairs(std::min<std::size_t>(ranked.size(), 2048));
+    std::vector<function_pair> pairs(std::min(ranked.size(), most_pairs));
     for (std::size_t i = 0; i < pairs.size(); ++i) pairs[i] = ranked[i].second;
     std::ranges::sort(pairs);
     return pairs;
   }
 
-  factor_weights named(const std::vector<double>& all) const {
-    const auto accuracy = all.begin() + graph_.accuracy(0);
-    const auto propensity = all.begin() + graph_.propensity(0);
-    return {{propensity, all.end()}, {accuracy, propensity}, {all.begin(), accuracy}};
+  /// Correlated functions start with one accuracy between them, or their agreement would pass for the truth.
+  static double starting_weight(const fitted_function& function) {
+    return std::max(function.power * function.weight, detail::least_weight);
   }
 
-  /// Copies start with one accuracy between them, or their agreement would pass for the truth.
-  void start(const vote_matrix& votes, double correlation) {
-    std::fill_n(weights_.begin(), pairs().size(), correlation);
-    const vote_matrix sample = detail::rows_of(votes, detail::sample_rows(votes.rows(), {}, 16384));
-    const detail::roster who(sample);
-    const std::vector<double> shares = detail::dependence(who, sample).weights();
-    for (std::size_t i = 0; i < shares.size(); ++i) {
-      const std::vector<index_t>& copies = who.sources[i].functions;
-      for (const index_t j : copies) weights_[graph_.accuracy(j)] = shares[i] / static_cast<double>(copies.size());
-    }
+  factor_weights named(const std::vector<double>& all) const {
+    const auto correlation = all.begin() + graph_.correlation(0);
+    const auto propensity = all.begin() + graph_.propensity(0);
+    return {{propensity, all.end()}, {all.begin(), correlation}, {correlation, propensity}};
   }
 
   void keep_pairs_above(double least) {
     std::vector<function_pair> kept;
     std::vector<double> weights;
     for (index_t i = 0; i < graph_.size(); ++i) {
-      const bool of_pair = i < std::ssize(pairs());
+      const bool of_pair = i >= graph_.correlation(0) && i < graph_.propensity(0);
       if (of_pair && weights_[i] <= least) continue;
-      if (of_pair) kept.push_back(pairs()[i]);
+      if (of_pair) kept.push_back(graph_.pairs()[i - graph_.correlation(0)]);
       weights.push_back(weights_[i]);
     }
     graph_ = {graph_.functions(), graph_.classes(), std::move(kept)};
     weights_ = std::move(weights);
   }
 
-  void maximise(const vote_matrix& votes, bool exact, bool sparse) {
-    const index_t pair_count = std::ssize(pairs());
-    const index_t slots = exact ? 1 : std::min(votes.functions(), votes.classes()) + 2;
-    const double most = std::max(0x1p21 / static_cast<double>(votes.functions() * slots + pair_count + 16), 256.0);
-    const vote_matrix sample = detail::rows_of(votes, detail::sample_rows(votes.rows(), {}, most));
+  /// The graph has a function err towards every class alike. One that names a single class does not, and the likelihood
+  /// would explain that by giving it all rows. So only the accuracies of voters are learned here.
+  void maximise(const vote_matrix& votes, const std::vector<fitted_function>& first, bool exact, bool sparse) {
+    constexpr double allowed_work = 0x1p21;  // In one pass over the sample.
+    constexpr double fewest_rows = 256;
+    constexpr double other_variance = 25;  // Of the normal prior that keeps weights finite. An accuracy's is 1.
+    const index_t functions = votes.functions();
+    const index_t pair_count = std::ssize(graph_.pairs());
+    const index_t slots = exact ? 1 : std::min(functions, votes.classes()) + 2;
+    const double most = std::max(allowed_work / static_cast<double>(functions * slots + pair_count + 16), fewest_rows);
+    const vote_matrix sample = votes.gather(detail::sample_rows(votes.rows(), {}, most));
     const auto rows = static_cast<double>(sample.rows());
     const auto patterns = detail::patterns_of(sample, prior_);
     // The penalty is the largest slope that chance gives any pair.
@@ -169,16 +165,17 @@ class factor_graph {
       double value =
           exact ? -graph_.likelihood(patterns, w, gradient) : -graph_.pseudo_likelihood(patterns, w, gradient);
       for (index_t i = 0; i < graph_.size(); ++i) {
-        // A normal prior keeps the weights finite, and takes a function to be better than chance.
-        const bool of_accuracy = i >= pair_count && i < graph_.propensity(0);
-        const double pull = (of_accuracy ? w[i] - 1 : w[i] / 25) / rows;
-        value += pull * (of_accuracy ? w[i] - 1 : w[i]) / 2 + (i < pair_count ? penalty * w[i] : 0);
-        gradient[i] = pull + (i < pair_count ? penalty : 0) - gradient[i];
+        const double away = i < functions ? w[i] - starting_weight(first[i]) : w[i];
+        const double pull = away / (i < functions ? rows : rows * other_variance);
+        const double toll = i >= functions && i < graph_.propensity(0) ? penalty : 0;
+        value += pull * away / 2 + toll * w[i];
+        gradient[i] = i < functions && first[i].kind != function_kind::voter ? 0 : pull + toll - gradient[i];
       }
       return value;
     };
-    weights_ = minimise(loss, weights_,
-                        {.iterations = 200, .tolerance = exact ? 1e-5 : 1e-3, .non_negative = sparse ? pair_count : 0});
+    weights_ = minimise(
+        loss, weights_,
+        {.iterations = 200, .tolerance = exact ? 1e-5 : 1e-3, .non_negative = functions + (sparse ? pair_count : 0)});
   }
 
   detail::factors graph_;

@@ -79,7 +79,7 @@ vote_matrix apply(const Items& items,
     if (functions[j].gives_probabilities()) {
       result.add_probabilities(std::move(probabilities[j]));
     } else {
-      result.add_votes(std::move(votes[j]));
+      result.add_votes(std::exchange(votes[j], {}));
     }
   }
   return result;

@@ -1,20 +1,27 @@
 #pragma once
 
 #include <cmath>
+#include <iosfwd>
 #include <vector>
 
-#include "lt/weak/model/dependence.hpp"
-#include "lt/weak/model/fit.hpp"
-#include "lt/weak/model/nuance.hpp"
+#include "lt/weak/model/dawid_skene.hpp"
+#include "lt/weak/model/margins.hpp"
 #include "lt/weak/soft_labels.hpp"
 
 namespace lt::weak {
 
 struct label_model_options {
   /// The classes' shares or counts. Left empty, they are estimated.
-  std::vector<double> prior;
+  std::vector<double> prior{};
   /// Empty, or a class or -1 for each row. Votes on those rows must come from functions that were not trained on them.
-  std::span<const label_t> known;
+  label_list known{};
+};
+
+/// What a `label_model` learned of one function.
+struct fitted_function {
+  function_kind kind = function_kind::voter;
+  double weight = 0;  ///< The logit that its vote adds in the one-coin model.
+  double power = 0;   ///< Of its likelihood: 1 if its errors are its own, less if it shares them, 0 if it adds nothing.
 };
 
 inline namespace LT_TARGET {
@@ -31,82 +38,163 @@ inline std::vector<double> checked_prior(const char* operation, const std::vecto
   return normalised(prior);
 }
 
-inline void require_same_functions(const char* operation, const vote_matrix& votes, index_t functions,
-                                   index_t classes) {
-  require<shape_error>(votes.functions() == functions && votes.classes() == classes, operation, ": it has ", functions,
-                       " functions and ", classes, " classes, but the votes have ", votes.functions(), " and ",
-                       votes.classes());
-}
-
 }  // namespace detail
 
-/// The default label model. From how functions agree, and from any known labels, it learns how far to believe each of
-/// their votes. Copies count as one. The result depends on neither the order of the functions nor the number of
-/// threads.
+/// The default label model: the geometric mean of a one-coin model's posterior and a Dawid-Skene model's. From how
+/// functions agree, and from any known labels, it learns how far to believe each of their votes. The result depends on
+/// neither the order of the functions nor the number of threads. docs/weak.md has the equations.
 class label_model {
  public:
-  /// Learns from all rows or, of a large matrix, from a fixed sample with half a million votes or more.
-  /// @throws lt::value_error if the prior or a known label is out of range, or the model would not fit in memory.
-  explicit label_model(const vote_matrix& votes, const label_model_options& options = {})
-      : functions_(votes.functions()), who_(votes), model_(0, votes.classes()) {
-    require_labels("label_model", votes, options.known);
-    std::vector<double> prior = detail::checked_prior("label_model", options.prior, votes.classes());
-    const double weights = static_cast<double>(who_.tokens.size()) * static_cast<double>(votes.classes());
-    const double wanted =
-        std::clamp(32 * weights, 0x1p19, 0x1p23) / (who_.votes() + 1) * static_cast<double>(votes.rows());
-    const auto chosen = detail::sample_rows(votes.rows(), options.known,
-                                            std::min(wanted, 0x1p26 / static_cast<double>(functions_ + 16)));
-    const vote_matrix sample = detail::rows_of(votes, chosen);
-    who_.drop(detail::echoes_of_rules(who_, sample));
+  /// With more functions x classes x classes than this, there are no confusion matrices and the one-coin model is used
+  /// alone.
+  static constexpr index_t max_confusions = index_t{1} << 24;
 
-    detail::ballots rows;
-    std::vector<detail::token_id> found(who_.sources.size());
-    sample.for_rows(0, sample.rows(), [&](index_t row, std::span<const label_t> cast) {
-      rows.add({who_.tokens_of(cast, found.data()), options.known.empty() ? abstain : options.known[chosen[row]], 1});
-    });
-    const detail::dependence copies(who_, sample);
-    model_ = copies.two_camps() && prior.empty() && options.known.empty()
-                 ? detail::equal_votes(who_)
-                 : detail::fitting(who_, rows, copies.weights(), std::move(prior)).result();
-    nuance_ = detail::nuance(who_, model_, sample);
+  /// Learns from all rows or, of a large matrix, from a fixed sample.
+  /// @throws lt::value_error if the prior or a known label is out of range.
+  explicit label_model(const vote_matrix& votes, const label_model_options& options = {})
+      : functions_(votes.functions()) {
+    constexpr index_t fewest_votes = 1 << 18;
+    constexpr index_t votes_per_parameter = 64;
+    const index_t classes = votes.classes();
+    require_labels("label_model", votes, options.known);
+    const std::vector<double> prior = detail::checked_prior("label_model", options.prior, classes);
+
+    const detail::source_list list(votes);
+    const vote_matrix sources = votes.subset(std::span(list.order).first(list.count));
+    const auto kinds = std::span(list.kinds).first(list.count);
+    const bool with_confusions = list.count * classes * classes <= max_confusions;
+    const index_t wanted =
+        std::max(fewest_votes, votes_per_parameter * list.count * (with_confusions ? classes * classes : 1));
+    const double share = static_cast<double>(wanted) / static_cast<double>(std::max<index_t>(sources.count(), 1));
+    const detail::sample rows(sources, options.known, share * static_cast<double>(votes.rows()));
+
+    const detail::one_coin coins(sources, rows, kinds);
+    shares_ = prior.empty() ? detail::normalised(std::vector<double>(classes, 1)) : prior;
+    if (with_confusions) {
+      detail::dawid_skene confusions(rows, kinds, coins, prior);
+      shares_ = confusions.shares();
+      logs_ = std::move(confusions).logarithms();
+    }
+    prior_given_ = !prior.empty();
+    rows_fitted_ = rows.rows();
+    order_ = list.order;
+    for (index_t i = 0; i < votes.functions(); ++i) {
+      fitted_function& function = functions_[order_[i]];
+      function.kind = list.kinds[i];
+      if (i >= list.count) continue;
+      function.weight = coins.weights()[i];
+      function.power = coins.powers()[i];
+      margins_.push_back(detail::margins::of(rows.columns(), i));
+    }
   }
 
-  /// The probabilities for any votes of the same functions, from the votes alone. A vote that the model has no weight
-  /// for, as its function never cast it before or repeats another, counts only on a row that has no other.
+  index_t classes() const { return std::ssize(shares_); }
+  index_t rows_fitted() const { return rows_fitted_; }
+  std::vector<fitted_function> functions() const { return functions_; }
+  bool has_confusions() const { return !logs_.values.empty(); }
+
+  /// The prior if one was given, and otherwise the Dawid-Skene model's estimate. Without voters the shares are equal.
+  std::vector<double> class_shares() const { return shares_; }
+
+  /// The prior that `predict` applies: the given one, or the geometric mean of the two models' priors.
+  std::vector<double> prior() const {
+    std::vector<double> result = shares_;
+    for (double& share : result) share = prior_given_ ? share : std::sqrt(share);
+    return detail::normalised(result);
+  }
+
+  /// P(the function votes v | class y, given that it votes) at y * classes + v. It is empty for a copy or a constant,
+  /// and without `has_confusions`.
+  std::vector<double> confusion(index_t function) const {
+    const index_t source = std::ranges::find(order_, function) - order_.begin();
+    require(source < std::ssize(order_), "label_model: there is no function ", function, " among ", order_.size());
+    std::vector<double> matrix(has_confusions() && source < sources() ? classes() * classes() : 0);
+    for (index_t i = 0; i < std::ssize(matrix); ++i) {
+      matrix[i] = std::exp(logs_[source * classes() + i % classes()][i / classes()]);
+    }
+    return matrix;
+  }
+
+  /// The probabilities for any votes of the same functions, from the votes alone. Copies and constants count only on a
+  /// row that has no other vote.
   soft_labels predict(const vote_matrix& votes) const {
-    detail::require_same_functions("label_model", votes, functions_, who_.classes);
-    soft_labels result(votes.rows(), votes.classes());
-    threads::for_ranges(votes.rows(), votes.rows() * (functions_ + model_.table.width),
-                        [&](index_t first, index_t last) { predict(votes, first, last, result); });
+    detail::require_same_functions("label_model", votes, std::ssize(functions_), classes());
+    const vote_matrix ordered = votes.subset(order_);
+    soft_labels result(votes.rows(), classes());
+    threads::for_ranges(votes.rows(), votes.count() + votes.rows() * classes(),
+                        [&](index_t first, index_t last) { predict(ordered, first, last, result); });
     return result;
   }
 
  private:
+  friend void save(const label_model& model, std::ostream& out);
+  friend label_model load_label_model(std::istream& in);
+  label_model() = default;
+
+  index_t sources() const { return std::ssize(margins_); }
+
   [[gnu::flatten]] void predict(const vote_matrix& votes, index_t first, index_t last, soft_labels& result) const {
-    detail::floats logits(model_.table.width);
-    detail::floats scratch(model_.table.pitch);
-    std::vector<detail::token_id> found(who_.sources.size());
-    const double weight = detail::vote_weight(detail::usual_accuracy, who_.classes);
-    votes.for_rows(first, last, [&](index_t row, std::span<const label_t> cast) {
-      const auto tokens = who_.tokens_of(cast, found.data());
-      if (tokens.empty() && std::ranges::count(cast, abstain) == functions_) return;
-      model_.logits(tokens, logits.data());
-      if (tokens.empty()) {
-        for (float& logit : logits) logit = logit < detail::impossible / 2 ? logit : 0;
-        for (const label_t vote : cast) {
-          if (vote != abstain) model_.add(logits.data(), vote, weight);
+    const index_t count = classes();
+    const index_t pitch = detail::pitch_of(count);
+    const detail::floats log_prior = detail::logits_of(prior());
+    const float coin_part = has_confusions() ? 0.5F : 1;
+    std::vector<float> powers;
+    std::vector<float> weights;
+    for (const index_t j : order_) {
+      powers.push_back(static_cast<float>(functions_[j].power));
+      weights.push_back(static_cast<float>(functions_[j].power * functions_[j].weight));
+    }
+    const auto usual = static_cast<float>(detail::usual_weight(count));
+    const bool soft = std::ranges::any_of(margins_, [](const auto& one) { return one.margin > 0; });
+    detail::floats logits(pitch);
+    detail::floats scratch(pitch);
+    votes.for_votes(first, last, [&](index_t row, std::span<const row_vote> cast) {
+      if (cast.empty()) return;
+      std::ranges::fill(logits, 0.0F);
+      if (cast.front().function >= sources()) {
+        for (const row_vote vote : cast) logits[vote.label] += usual / static_cast<float>(cast.size());
+      } else {
+        while (cast.back().function >= sources()) cast = cast.first(cast.size() - 1);
+        for (const auto [j, v] : has_confusions() ? cast : cast.first(0)) {
+          detail::add_to(logits.data(), logs_[j * count + v], pitch, (1 - coin_part) * powers[j]);
+        }
+        for (const auto [j, v] : cast) logits[v] += coin_part * weights[j];
+        for (const auto [j, v] : soft ? cast : cast.first(0)) {
+          if (margins_[j].margin > 0)
+            margins_[j].add(votes.probabilities(row, j), v, weights[j], logits.data(), scratch.data());
         }
       }
-      nuance_.add(votes, row, model_, logits.data(), scratch.data());
-      model_.to_probabilities(logits.data());
-      detail::each_class(who_.classes, [&](auto lane) { lane.store(result[row].data(), lane.load(logits.data())); });
+      add_prior(cast, log_prior, logits);
+      detail::softmax(logits.data(), pitch);
+      detail::each_class(count, [&](auto lane) { lane.store(result[row].data(), lane.load(logits.data())); });
     });
   }
 
-  index_t functions_;
-  detail::roster who_;
-  detail::evidence model_;
-  detail::nuance nuance_;
+  /// Where all votes name one class, the prior may take at most half of its lead over another. Otherwise a rare class
+  /// that is named by one rule at a time would never be chosen.
+  static void add_prior(std::span<const row_vote> cast, const detail::floats& log_prior, detail::floats& logits) {
+    const label_t named = cast.front().label;
+    if (log_prior[named] == detail::impossible ||
+        std::ranges::any_of(cast, [&](row_vote v) { return v.label != named; })) {
+      detail::add_to(logits.data(), log_prior.data(), std::ssize(logits));
+      return;
+    }
+    const float own = logits[named];
+    detail::each_class(std::ssize(logits), [&]<class Lane>(Lane lane) {
+      using value = typename Lane::value;
+      const value lead = value(own) - lane.load(logits.data());
+      const value against = lane.load(log_prior.data()) - log_prior[named];
+      lane.store(logits.data(), math::select(lead > value(0), math::min(against, lead * 0.5F), against) - lead);
+    });
+  }
+
+  std::vector<fitted_function> functions_;
+  std::vector<index_t> order_;            ///< Of the functions, as in `source_list`.
+  std::vector<detail::margins> margins_;  ///< For each source.
+  detail::class_table logs_;              ///< The sources' confusion matrices, as `dawid_skene` gives them.
+  std::vector<double> shares_;
+  bool prior_given_ = false;
+  index_t rows_fitted_ = 0;
 };
 
 /// Fits the default label model to `votes` and returns its probabilities for them.

@@ -37,8 +37,8 @@ inline combiner default_combiner(std::vector<double> prior = {}) {
 
 /// How a label model does on the rows with known labels, each hidden from the model that judges it.
 struct validation {
-  double accuracy = 0;         ///< A row without a vote counts as wrong.
-  std::vector<double> errors;  ///< For each such row, the squared distance of its probabilities from the truth.
+  double accuracy = 0;           ///< A row without a vote counts as wrong.
+  std::vector<double> errors{};  ///< For each such row, the squared distance of its probabilities from the truth.
 
   /// Whether the errors are lower than `other`'s by more than the standard error of the difference.
   bool clearly_beats(const validation& other) const {
@@ -102,9 +102,9 @@ inline std::vector<index_t> passing(const vote_matrix& votes, std::span<const la
 
 /// Which functions to combine, and under which confidence they abstain.
 struct selection {
-  std::vector<index_t> functions;
+  std::vector<index_t> functions{};
   double confidence = 0;
-  validation score;  ///< A little optimistic, since the same rows made the choice.
+  validation score{};  ///< A little optimistic, since the same rows made the choice.
 
   vote_matrix apply(const vote_matrix& votes) const { return votes.subset(functions).confident(confidence); }
 };

@@ -8,17 +8,18 @@
 #include <vector>
 
 #include "lt/backend/host.hpp"
+#include "lt/weak/votes.hpp"
 
 namespace lt::weak {
 
 /// Squared distances between larger features would overflow.
 inline constexpr float max_feature = 1e15F;
 
-/// What a learner learns from. It keeps no reference to them.
+/// What a learner learns from. The features are a view, to which the learner keeps no reference.
 struct examples {
-  matrix_view<const float> features;
-  std::span<const label_t> labels;  ///< A class for each row.
-  index_t classes = 0;              ///< One that no row has gets the probability 0.
+  matrix_view<const float> features{};
+  label_list labels{};  ///< A class for each row.
+  index_t classes = 0;  ///< One that no row has gets the probability 0.
 };
 
 inline namespace LT_TARGET {

@@ -45,7 +45,7 @@ inline linear_scores fit_logistic(const examples& data, const logistic_options& 
       const auto features = data.features.slice_rows(first, count);
       const auto z = scores.view().slice_rows(0, count);
       gemm(features, model.weights.view(), z, {.bias = model.bias.data()});
-      loss += to_gradient(z, data.labels.subspan(first, count));
+      loss += to_gradient(z, std::span(data.labels).subspan(first, count));
       gemm(features, z, slopes.view(), {.transpose_a = true, .accumulate = first > 0});
       for (index_t row = 0; row < count; ++row) {
         for (index_t c = 0; c < data.classes; ++c) gradient[size + c] += z[row][c];

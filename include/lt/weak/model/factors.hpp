@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "lt/weak/model/ballots.hpp"
+#include "lt/weak/votes.hpp"
 
 namespace lt::weak {
 
@@ -44,7 +44,7 @@ inline std::vector<pattern> patterns_of(const vote_matrix& votes, std::span<cons
   return patterns;
 }
 
-/// The graph's shape. Weights are laid out as one correlation a pair, one accuracy a function, one propensity a
+/// The graph's shape. Weights are laid out as one accuracy a function, one correlation a pair, one propensity a
 /// function.
 class factors {
  public:
@@ -56,8 +56,8 @@ class factors {
       const auto [j, k] = pairs_[p];
       require(j != k && std::min(j, k) >= 0 && std::max(j, k) < functions, "factor_graph: ", j, " and ", k,
               " are not two of ", functions, " functions");
-      links_[j].push_back({k, p});
-      links_[k].push_back({j, p});
+      links_[j].push_back({k, correlation(p)});
+      links_[k].push_back({j, correlation(p)});
     }
     for (index_t j = 0; j < functions; ++j) {
       if (place_[j] >= 0) continue;
@@ -76,8 +76,9 @@ class factors {
   const std::vector<function_pair>& pairs() const { return pairs_; }
   index_t functions() const { return functions_; }
   index_t classes() const { return classes_; }
-  index_t accuracy(index_t j) const { return std::ssize(pairs_) + j; }
-  index_t propensity(index_t j) const { return accuracy(functions_ + j); }
+  index_t accuracy(index_t j) const { return j; }
+  index_t correlation(index_t p) const { return functions_ + p; }
+  index_t propensity(index_t j) const { return correlation(std::ssize(pairs_)) + j; }
   index_t size() const { return propensity(functions_); }
 
   /// The normalising constant is summed over each connected group of functions, which limits their size.
@@ -101,8 +102,8 @@ class factors {
       }
       for (index_t p = 0; p < std::ssize(pairs_); ++p) {
         if (row.slots[pairs_[p].first] != row.slots[pairs_[p].second]) continue;
-        value += w[p];
-        gradient[p] += row.share;
+        value += w[correlation(p)];
+        gradient[correlation(p)] += row.share;
       }
       total += row.share * value;
     }
@@ -178,7 +179,7 @@ class factors {
  private:
   struct link {
     index_t function;
-    index_t pair;
+    index_t pair;  ///< The place of its weight.
   };
 
   /// Sums over all votes of a group, given the true class. The wrong classes are interchangeable, so they are numbered
