@@ -2,6 +2,7 @@
 
 #include <iostream>
 #include <lt/weak.hpp>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -28,5 +29,14 @@ int main() {
     if (labels.label(row) != abstain) std::cout << labels[row][spam] << " spam: " << messages[row] << '\n';
   }
 
-  return labels.labels() == std::vector<lt::label_t>{spam, ham, spam, ham, ham, abstain} ? 0 : 1;
+  const lt::weak::label_model model(votes);
+  for (const auto& function : model.functions()) {
+    std::cout << "weight " << function.weight << ", power " << function.power << '\n';
+  }
+  std::stringstream stored;
+  lt::weak::save(model, stored);
+  const lt::weak::soft_labels again = lt::weak::load_label_model(stored).predict(votes);
+
+  const std::vector<lt::label_t> expected{spam, ham, spam, ham, ham, abstain};
+  return labels.labels() == expected && again.labels() == expected ? 0 : 1;
 }

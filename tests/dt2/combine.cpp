@@ -162,7 +162,7 @@ BOOST_AUTO_TEST_CASE(gzipped_votes_are_read) {
 }
 
 BOOST_AUTO_TEST_CASE(numbers_are_classes_and_rows_keep_their_place) {
-  BOOST_TEST(as_csv("a,b\n2.0,NA\n,\n-1,0\n,\n") ==
+  BOOST_TEST(as_csv("a,b\n2.0,NA\n,\n-1.000e+00,0\n,\n") ==
              "item,label,p_0,p_1,p_2\n0,2,0,0,1\n1,,0,0,0\n2,0,1,0,0\n3,,0,0,0\n");
   BOOST_TEST(as_csv("a,b\n10,10\n9,\n") == "item,label,p_9,p_10\n0,10,0,1\n1,9,1,0\n");
   BOOST_TEST(as_csv("a,b\n-1,-1\n+1,\n", "--classes=1,-1") == "item,label,p_1,p_-1\n0,-1,0,1\n1,1,1,0\n");
@@ -195,6 +195,7 @@ BOOST_AUTO_TEST_CASE(ambiguous_tables_are_refused_with_the_cause) {
            {"item,who,label\n1,a,0\n", "none called source"},
            {"id,a,b,label\n1,0,1,0\n", "--known"},
            {"photo,a,b\nx.jpg,cat,cat\ny.jpg,dog,cat\nz.jpg,dog,dog\n", "\"photo\" does not hold votes"},
+           {"a,b,state\ncat,cat,done\ndog,cat,done\ndog,dog,done\n", "\"state\" does not hold votes"},
            {"id,a,b\n1,0,1\n1,1,1\n", "votes.txt:3: the item \"1\" has a row already"},
            {"id,a,a\n1,0,1\n", "two columns are called \"a\""},
            {"item,source,label\n,a,0\n", "votes.txt:2: column 1"},
@@ -256,7 +257,7 @@ std::array<double, 2> score_on(const fs::path& set, const std::string& model, co
     std::copy_n(&all[at * said.classes()], said.classes(), said[row++].begin());
   }
   const std::array score{100 * said.accuracy(truth), 100 * mean_per_class(said, truth)};
-  BOOST_TEST_MESSAGE(set.filename().string() << ' ' << model << ' ' << score[0] << ' ' << score[1]);
+  BOOST_TEST_MESSAGE(set.filename().string() << " " << model << " " << score[0] << " " << score[1]);
   return score;
 }
 

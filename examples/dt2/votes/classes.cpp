@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -47,10 +48,11 @@ std::vector<std::string> classes_of_names(const std::vector<const spelt_label*>&
     if (says_missing(name)) {
       reject(label->place, json_quote(name), " could be a class or a missing vote; list the classes with --classes");
     }
-    const std::string& first = by_folded.try_emplace(unicode::folded(name), name).first->second;
+    const std::string& first =
+        by_folded.try_emplace(unicode::folded(name.substr(0, name.find_last_not_of('.') + 1)), name).first->second;
     if (first != name) {
       reject(label->place, "the labels ", json_quote(first), " and ", json_quote(name),
-             " differ only in case; spell them alike, or list the classes with --classes");
+             " differ only in case or a full stop; spell them alike, or list the classes with --classes");
     }
   }
   std::vector<std::string> names;
@@ -62,13 +64,14 @@ std::vector<std::string> classes_of_names(const std::vector<const spelt_label*>&
 }  // namespace
 
 std::optional<std::int64_t> whole_number(std::string_view text) {
-  std::int64_t number = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data() + text.starts_with('+'), end, number);
-  const std::string_view rest(stop, end);
-  const bool whole =
-      rest.empty() || (rest.find_first_of(".,") == 0 && rest.find_first_not_of('0', 1) == std::string_view::npos);
-  return error == std::errc() && whole ? std::optional(number) : std::nullopt;
+  constexpr double exact_limit = 0x1p53;
+  std::string plain(text.substr(text.starts_with('+')));
+  std::ranges::replace(plain, ',', '.');
+  double number = 0;
+  const auto [stop, error] = std::from_chars(plain.data(), plain.data() + plain.size(), number);
+  if (error != std::errc() || stop != plain.data() + plain.size()) return std::nullopt;
+  if (!(std::abs(number) < exact_limit) || number != std::floor(number)) return std::nullopt;
+  return static_cast<std::int64_t>(number);
 }
 
 std::vector<std::string> numbered_classes(lt::index_t count) {

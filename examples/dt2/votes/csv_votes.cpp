@@ -126,8 +126,8 @@ std::vector<std::int64_t> lines_of_empty_cells(const fs::path& path) {
   return numbers;
 }
 
-/// @throws input_error if a column mostly holds values that no other has, and several of them.
-void require_columns_of_votes(const label_rows& file, const fs::path& path,
+/// @throws input_error if a column mostly holds values that no other has, and several of them or one on every row.
+void require_columns_of_votes(const label_rows& file, const fs::path& path, lt::index_t rows,
                               std::span<const lt::weak::listed_vote> votes, std::span<const std::string> functions) {
   constexpr std::int32_t unused = -1;
   constexpr std::int32_t shared = -2;
@@ -139,7 +139,8 @@ void require_columns_of_votes(const label_rows& file, const fs::path& path,
   std::vector<lt::index_t> surplus(functions.size());
   for (const auto& vote : votes) surplus[vote.function] += users[vote.label] == shared ? -1 : 1;
   for (std::int32_t j = 0; j < std::ssize(functions) && functions.size() > 1; ++j) {
-    if (surplus[j] <= 0 || std::ranges::count(users, j) < several) continue;
+    const bool everywhere = surplus[j] == rows && rows >= several;
+    if (surplus[j] <= 0 || (!everywhere && std::ranges::count(users, j) < several)) continue;
     reject(path.string(), "the column ", json_quote(functions[j]),
            " does not hold votes like the others. Call a column of ids \"item\"; a file with a row for each vote has "
            "the columns item, source and label");
@@ -181,7 +182,7 @@ vote_table read_wide(label_rows& file, const fs::path& path, const class_choice&
   if (!item && std::ranges::all_of(file.header, is_label))
     reject(header_place, "the first row must name the columns, but holds votes");
   std::vector<std::string> names = functions.texts();
-  require_columns_of_votes(file, path, votes, names);
+  require_columns_of_votes(file, path, filled, votes, names);
   vote_table table = table_of(vote_layout::wide_csv, std::move(votes), filled + (empty.end() - first_empty),
                               std::move(names), find_classes(file.labels, classes, path), file.labels);
   table.items = items.texts();

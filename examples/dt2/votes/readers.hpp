@@ -13,7 +13,7 @@ vote_table read_csv_votes(const fs::path& path, const class_choice& classes);
 vote_table read_wrench_votes(const fs::path& path, const class_choice& classes);
 std::vector<lt::label_t> read_csv_labels(const fs::path& path, const vote_table& table);
 
-/// The whole number that `text` spells, which may end in a decimal point or comma and zeros, as pandas writes it.
+/// The whole number that `text` spells, also as "1.0", "1,0" or "1.0e+00", as pandas and NumPy write it.
 std::optional<std::int64_t> whole_number(std::string_view text);
 
 /// A label as a file spells it, and the place where it first does.
