@@ -237,7 +237,7 @@ BOOST_AUTO_TEST_CASE(the_summary_says_what_was_fitted) {
   }
   put("votes.csv", table);
   const std::string summary = succeed("combine votes.csv --out out.csv --prior 1,3");
-  for (const char* line : {"0 is \"rare\", 1 is \"usual\"", "Fitted on 200 rows", "rare 25.0, usual 75.0",
+  for (const char* line : {"0 is \"rare\", 1 is \"usual\"", "Fitted on 200 rows", "rare (25.0), usual (75.0)",
                            "not counted again: twin", "not counted: stuck"}) {
     BOOST_TEST(contains(summary, line));
   }

@@ -16,6 +16,7 @@ void add_combine(CLI::App& app) {
   command.add_option("--out", options.out, "A .csv of items, labels and probabilities, or a .npy of rows x classes")
       ->required();
   command.add_option("--classes", options.classes, "Their number, or their names in order, such as ham,spam")
+      ->type_name("K|NAMES")
       ->delimiter(',')
       ->allow_extra_args(false);
   add_choice(command, "--model", options.model,

@@ -47,7 +47,7 @@ std::string what_was_fitted(const lt::weak::label_model& model, const vote_table
   using lt::weak::function_kind;
   std::vector<std::string> shares;
   for (const double share : model.class_shares()) {
-    shares.push_back(fmt::format("{} {:.1f}", printable(table.classes[shares.size()]), 100 * share));
+    shares.push_back(fmt::format("{} ({:.1f})", printable(table.classes[shares.size()]), 100 * share));
   }
   std::vector<std::string> copies;
   std::vector<std::string> constants;
@@ -57,7 +57,7 @@ std::string what_was_fitted(const lt::weak::label_model& model, const vote_table
     if (function.kind == function_kind::copy) copies.push_back(name);
     if (function.kind == function_kind::constant) constants.push_back(name);
     if (function.power > 0 && function.power < 1)
-      correlated.push_back(fmt::format("{} {:.0f}", name, 100 * function.power));
+      correlated.push_back(fmt::format("{} ({:.0f})", name, 100 * function.power));
   }
   return fmt::format("Fitted on {} rows: {}\n", model.rows_fitted(),
                      model.has_confusions() ? "the one-coin and Dawid-Skene models" : "the one-coin model alone") +

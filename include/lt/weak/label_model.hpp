@@ -62,7 +62,7 @@ class label_model {
     const detail::source_list list(votes);
     const vote_matrix sources = votes.subset(std::span(list.order).first(list.count));
     const auto kinds = std::span(list.kinds).first(list.count);
-    const bool with_confusions = list.count * classes * classes <= max_confusions;
+    const bool with_confusions = list.count > 0 && list.count * classes * classes <= max_confusions;
     const index_t wanted =
         std::max(fewest_votes, votes_per_parameter * list.count * (with_confusions ? classes * classes : 1));
     const double share = static_cast<double>(wanted) / static_cast<double>(std::max<index_t>(sources.count(), 1));

@@ -79,9 +79,9 @@ inline learner decision_tree(const examples& data, const tree_options& options =
           "decision_tree: min_samples_split must be at least 2, and max_depth at least 0");
   struct node {
     index_t first, count, depth;  // Its rows are a range of `order`.
-    cut_finder::cut cut;
+    cut_finder::cut cut{};
     index_t left = 0;  // The right child follows it.
-    std::vector<std::pair<label_t, float>> shares;
+    std::vector<std::pair<label_t, float>> shares{};
   };
   std::vector<index_t> order(data.features.rows);
   std::iota(order.begin(), order.end(), 0);

@@ -51,13 +51,14 @@ class dawid_skene {
   static constexpr double bias_precision = 3;     ///< The same for a bias.
   static constexpr float pattern_votes = 8;       ///< The Dirichlet prior's strength, for each cell of a matrix.
 
-  /// Counts the voters' votes by class, and returns the number of rows of each class. Known rows are left out, as they
+  /// Counts the voters' votes by class, and returns the number of rows of each class. Known rows count little, as they
   /// are often collected evenly. Rows with rules alone count for all classes alike, as the rules' author chose their
   /// number.
   [[gnu::flatten]] std::vector<double> expect(const sample& rows, std::span<const function_kind> kinds,
                                               std::span<const double> powers) {
     const index_t pitch = logs_.pitch;
     constexpr index_t rows_ahead = 4;
+    constexpr double known_row_weight = 0.01;
     const floats prior = logits_of(shares_);
     floats posterior(pitch);
     std::ranges::fill(counts_.values, 0.0F);
@@ -83,6 +84,7 @@ class dawid_skene {
       } else {
         std::ranges::fill(posterior, 0.0F);
         posterior[rows.known(row)] = 1;
+        sizes[rows.known(row)] += known_row_weight;
       }
       for (const auto [j, v] : cast) {
         if (kinds[j] == function_kind::voter) add_to(counts_[j * classes_ + v], posterior.data(), pitch);

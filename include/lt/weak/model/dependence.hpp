@@ -25,7 +25,7 @@ void for_overlaps(const sample& rows, const F& f) {
   constexpr double most_vote_pairs = 0x1p25;
   double vote_pairs = 1;
   for (index_t row = 0; row < rows.rows(); ++row) vote_pairs += std::pow(rows[row].size(), 2) / 2;
-  std::vector<char> used(rows.rows());
+  std::vector<bool> used(rows.rows());
   for (index_t row = 0; row < rows.rows(); ++row) used[row] = random_unit({1}, row) * vote_pairs < most_vote_pairs;
 
   std::vector<double> votes(rows.sources());
