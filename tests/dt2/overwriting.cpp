@@ -43,6 +43,7 @@ BOOST_FIXTURE_TEST_SUITE(overwriting, drawn_data)
 
 BOOST_AUTO_TEST_CASE(no_command_replaces_a_file_unless_it_is_told_to) {
   predict();
+  put("votes.csv", "item,source,label\n0,a,0\n1,a,1\n");
   for (const auto& [command, file] : std::vector<std::pair<std::string, std::string>>{
            {"train data --out a" + quick, "a/report.html"},
            {"train data --out b --resume" + quick, "b/losses.json"},
@@ -52,7 +53,8 @@ BOOST_AUTO_TEST_CASE(no_command_replaces_a_file_unless_it_is_told_to) {
            {"predict model data --out - --draw f", "f/images_test-0001.jpg.svg"},
            {"eval data p.jsonl --report g.html", "g.html"},
            {"convert data --out h", "h/val.jsonl"},
-           {"label data --out i.jsonl", "i.jsonl"}}) {
+           {"label data --out i.jsonl", "i.jsonl"},
+           {"combine votes.csv --out j.csv", "j.csv"}}) {
     put(file, "<!DOCTYPE html> My own");
     BOOST_TEST(refuses(command, file + ": exists"));
     BOOST_TEST(bytes(file) == "<!DOCTYPE html> My own");

@@ -39,7 +39,8 @@ BOOST_AUTO_TEST_CASE(a_folder_gives_a_scene_file_and_drawings) {
   add("мои фото/a/no extension", "interlaced.gif");
   add("мои фото/.thumbnails/c.png");
   for (const char* other : {"._b.JPG", "b.JPG.json", "notes.txt", "d.heic"}) put(fs::path("мои фото") / other, "x");
-  const std::string command = "predict run 'мои фото' --out 'out/graphs.jsonl' --draw out --edges 2 --overwrite" + with_detector;
+  const std::string command =
+      "predict run 'мои фото' --out 'out/graphs.jsonl' --draw out --edges 2 --overwrite" + with_detector;
   const outcome first = run_dt2(command);
   BOOST_TEST(contains(first.err, "1 images, such as d.heic, are not JPEG"));
   succeed(command);
