@@ -21,6 +21,7 @@ from typing import Any
 
 Scene = dict[str, Any]
 DRAWS = range(5)
+NO_RELATION = "no relation"
 
 
 def read(path: Path) -> list[Scene]:
@@ -41,15 +42,15 @@ def only(scenes: list[Scene], predicates: set[str]) -> list[Scene]:
     return [scene for scene in kept if scene["relations"]]
 
 
-def hidden(scenes: list[Scene], seed: int) -> list[Scene]:
-    """A copy with ten labels of each predicate, and null for the rest."""
+def hidden(scenes: list[Scene], seed: int, marked: int = 0) -> list[Scene]:
+    """A copy with ten labels of each predicate, `marked` unrelated pairs, and null for the rest."""
     copy = json.loads(json.dumps(scenes))
     rows = relations(copy)
     random.Random(seed).shuffle(rows)
     seen: Counter[str] = Counter()
     for row in rows:
         seen[row["predicate"]] += 1
-        if seen[row["predicate"]] > 10:
+        if seen[row["predicate"]] > (marked if row["predicate"] == NO_RELATION else 10):
             row["predicate"] = None
     return list(copy)
 
@@ -80,6 +81,7 @@ class Study:
 
     def label(self, scenes: Path, truth: list[Scene], *more: str | Path) -> tuple[float, ...]:
         """Accuracy and mean per class on the hidden labels, and the program's own estimate."""
+        (self.scratch / "weak.jsonl").unlink(missing_ok=True)
         printed = self.dt2("label", scenes, "--out", self.scratch / "weak.jsonl", *self.options, *more)
         pairs = zip(relations(truth), relations(read(self.scratch / "weak.jsonl")), strict=True)
         estimate = re.findall(r"accuracy ([\d.]+)%", printed)[0]
@@ -117,6 +119,7 @@ def end_model(study: Study) -> None:
 
     def trained_on(labels: Path, seed: int) -> tuple[float, float]:
         study.dt2("train", labels, "--out", run, "--backbone", "none", "--seed", str(seed), "--overwrite")
+        predicted.unlink(missing_ok=True)
         study.dt2("predict", run, asked, "--out", predicted, "--pairs", "annotated")
         answers = []
         for scene, graph in zip(test, read(predicted), strict=True):
@@ -127,11 +130,69 @@ def end_model(study: Study) -> None:
 
     results: dict[str, list[tuple[float, ...]]] = defaultdict(list)
     for seed, draw in enumerate(study.draws()):
+        weak.unlink(missing_ok=True)
         study.dt2("label", draw, "--out", weak, *study.options)
         for name, labels in (("ten labels", draw), ("weak labels", weak), ("true labels", truth)):
             results[name].append(trained_on(labels, seed))
     for name, runs in results.items():
         show(name, runs)
+
+
+def reviewed(study: Study, start: list[Scene], truth: list[Scene], strategy: str, seed: int) -> tuple[float, float]:
+    """Scores on all that was hidden at first, after three rounds in which the truth stands in for 100 reviews."""
+    true = {(s["image"], i): r["predicate"] for s in truth for i, r in enumerate(s["relations"])}
+    asked = [(s["image"], i) for s in start for i, r in enumerate(s["relations"]) if r["predicate"] is None]
+    scenes, draw = start, random.Random(seed)
+    for done in range(4):
+        with tempfile.TemporaryDirectory(dir=study.scratch) as name:
+            given, out = write(Path(name) / "in.jsonl", scenes), Path(name) / "out.jsonl"
+            study.dt2("label", given, "--out", out, "--review", "100", *study.options)
+            scenes, tasks = read(out), json.loads(out.with_suffix(".tasks.json").read_text())
+        rows = {(s["image"], i): r for s in scenes for i, r in enumerate(s["relations"])}
+        left = [key for key in asked if "distribution" in rows[key]]
+        picks = {
+            "chosen": [
+                (t["data"]["dt2"]["image"], r["position"]) for t in tasks for r in t["data"]["dt2"]["relations"]
+            ],
+            "lowest score": [key for _, key in sorted((rows[key].get("score", 1), key) for key in left)][:100],
+            "random": draw.sample(left, 100),
+        }[strategy]
+        for key in picks if done < 3 else []:
+            rows[key].update(predicate=true[key], score=1)
+            del rows[key]["distribution"]
+    return scores([(true[key], rows[key]["predicate"]) for key in asked])
+
+
+def review(study: Study) -> None:
+    """Accuracy and mean per class on weak-vrd after 300 reviews, for three ways to pick them."""
+    truth = read(study.data / "weak-vrd" / "truth.jsonl")
+    for strategy in ("random", "lowest score", "chosen"):
+        show(strategy, [reviewed(study, read(draw), truth, strategy, seed) for seed, draw in enumerate(study.draws())])
+
+
+def unrelated(study: Study) -> None:
+    """Precision and recall of the predicates on weak-vrd's relations, among as many pairs that VRD leaves unrelated."""
+    whole = {scene["image"]: scene for scene in study.vrd("train")}
+    truth = only(
+        list(whole.values()), {r["predicate"] for r in relations(read(study.data / "weak-vrd" / "truth.jsonl"))}
+    )
+    draw = random.Random(0)
+    for scene in truth:
+        ends = range(len(scene["entities"]))
+        taken = {(r["subject"], r["object"]) for r in whole[scene["image"]]["relations"]}
+        free = [(s, o) for s in ends for o in ends if s != o and (s, o) not in taken]
+        pairs = draw.sample(free, min(len(free), len(scene["relations"])))
+        scene["relations"] += [{"subject": s, "predicate": NO_RELATION, "object": o} for s, o in pairs]
+    for marked in (0, 10, 100):
+        runs: list[tuple[float, ...]] = []
+        for seed in DRAWS:
+            given, out = study.scratch / "draw.jsonl", study.scratch / f"{marked}-{seed}.jsonl"
+            study.dt2("label", write(given, hidden(truth, seed, marked)), "--out", out, *study.options)
+            both = zip(relations(truth), relations(read(out)), strict=True)
+            answers = [(a["predicate"], b["predicate"]) for a, b in both if "distribution" in b]
+            precision = fmean(100 * (true == said) for true, said in answers if said != NO_RELATION)
+            runs.append((precision, fmean(100 * (true == said) for true, said in answers if true != NO_RELATION)))
+        show(f"{marked} marked", runs)
 
 
 def scale(study: Study) -> None:
@@ -152,7 +213,9 @@ def scale(study: Study) -> None:
 
 
 def main() -> None:
-    studies: dict[str, Callable[[Study], None]] = {f.__name__: f for f in (accuracy, pixels, end_model, scale)}
+    studies: dict[str, Callable[[Study], None]] = {
+        f.__name__: f for f in (accuracy, pixels, end_model, review, unrelated, scale)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path, help="the dt2 program")
     parser.add_argument("data", type=Path, help="the folder that holds weak-vrd, vrd and vcoco")

@@ -48,6 +48,7 @@ struct labelling : scratch {
   /// Labels the pairs, and returns the share of the hidden labels that it finds.
   double label(const pairs_file& pairs, const std::string& options = "") {
     put("in.jsonl", pairs.text());
+    fs::remove(folder / "out.jsonl");
     printed = succeed("label in.jsonl --out out.jsonl " + options);
     scenes = dt2::read_scenes(folder / "out.jsonl", names);
     double found = 0;
@@ -88,10 +89,11 @@ BOOST_AUTO_TEST_CASE(fills_null_predicates_and_keeps_given_ones) {
 
   const std::string first = output();
   for (const char* threads : {"OMP_NUM_THREADS=1", "OMP_NUM_THREADS=3"}) {
+    fs::remove(folder / "out.jsonl");
     BOOST_TEST(run_dt2("label in.jsonl --out out.jsonl", threads).out == printed);
     BOOST_TEST(output() == first);
   }
-  // Its own labels are kept, but not learnt from.
+  // Its own labels are not learnt from, so it gives them again.
   BOOST_TEST(contains(succeed("label out.jsonl --out again.jsonl"), "on 40 given labels"));
   BOOST_TEST(dt2::read_file(folder / "again.jsonl") == first);
 }
@@ -273,7 +275,7 @@ BOOST_AUTO_TEST_CASE(beats_one_logistic_regression_on_rare_vrd_predicates, *need
       found += relation.score < 1 && relation.predicate == truth[i].graph.relations[r].predicate;
     }
   }
-  BOOST_TEST(found / asked > 0.46);
+  BOOST_TEST(found / asked > 0.48);
   BOOST_TEST(std::abs(estimate() - found / asked) < 0.1);
 }
 

@@ -4,13 +4,23 @@
 namespace dt2 {
 
 void add_label(CLI::App& app) {
+  constexpr double most_reviews = 100'000;  // As many tasks as Label Studio advises for a project.
   auto [command, options] = add_command(app, "label", "Fill in null predicates from a few labelled pairs",
-                                        "scenes.jsonl --out labelled/train.jsonl", run_label);
+                                        "scenes.jsonl --out labelled/train.jsonl\n"
+                                        "first.jsonl --reviewed export.json --out second.jsonl --review 100",
+                                        run_label);
   add_data(command, options.scenes, "SCENES");
   command.add_option("--out", options.out, "The scene file to write")->required();
   command.add_option("--split", options.split, "By default train, or the only one");
   command.add_option("--aliases", options.aliases, "A CSV file; each row lists names of one class of entity");
   command.add_option("--seed", options.labeller.seed, "Of the folds and samples")->capture_default_str();
+  command.add_option("--reviewed", options.reviewed, "Label Studio's JSON export of earlier tasks");
+  CLI::Option* const review =
+      command.add_option("--review", options.review, "Write so many relations to check as Label Studio tasks")
+          ->check(between(1, most_reviews));
+  command.add_option("--tasks", options.tasks, "Their file; by default the output's name with .tasks.json")
+      ->needs(review);
+  command.add_option("--image-url", options.image_url, "The address of the images' folder in them")->needs(review);
   CLI::Option* const baseline =
       command.add_flag("--baseline", options.baseline, "Use only the 14 decision trees of Chen et al. (2019)");
   const auto further = [&](const std::string& name, auto& target, const std::string& description) {

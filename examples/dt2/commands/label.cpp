@@ -8,6 +8,8 @@
 #include "dt2/io/outputs.hpp"
 #include "dt2/io/progress.hpp"
 #include "dt2/io/votes.hpp"
+#include "dt2/label/answers.hpp"
+#include "dt2/label/tasks.hpp"
 
 namespace dt2 {
 namespace {
@@ -17,13 +19,31 @@ using labelling::pair_table;
 
 constexpr lt::index_t most_predicates_to_label = 1000;
 
+/// The files of the tasks and of their configuration, or none.
+std::vector<fs::path> review_files(const label_options& options) {
+  if (options.review == 0) return {};
+  fs::path tasks = options.tasks;
+  if (tasks.empty()) {
+    if (options.out.parent_path() == "/dev")
+      reject("--review", "the output is no file, so name the tasks' with --tasks");
+    tasks = fs::path(options.out).replace_extension(".tasks.json");
+  }
+  if (tasks.extension() != ".json") reject(tasks.string(), "Label Studio imports tasks only from a .json file");
+  if (fs::weakly_canonical(fs::absolute(tasks)) == fs::weakly_canonical(fs::absolute(options.out))) {
+    reject(tasks.string(), "--tasks and --out name the same file");
+  }
+  return {tasks, fs::path(tasks).replace_extension(".xml")};
+}
+
 void protect_label_inputs(const label_options& options, const data_split& split) {
   std::vector<fs::path> inputs = split.inputs;
-  inputs.push_back(options.aliases);
+  inputs.insert(inputs.end(), {options.aliases, options.reviewed});
   for (const auto* more : {&options.sources.votes, &options.sources.features, &options.sources.knowledge}) {
     inputs.insert(inputs.end(), more->begin(), more->end());
   }
-  protect_inputs({&options.out, 1}, inputs);
+  std::vector<fs::path> outputs = review_files(options);
+  outputs.push_back(options.out);
+  protect_inputs(outputs, inputs);
 }
 
 /// Appends the shares that are at least a fiftieth of the largest, to four decimals and the largest first.
@@ -70,10 +90,10 @@ void fill_graph(lt::scene::graph& graph, const lt::weak::soft_labels& said, lt::
 }
 
 /// Labels and writes a few blocks of images at a time, so that the distributions are never all in memory.
-void write_labelled(std::vector<scene>& scenes, const pair_table& pairs, const labeller& trained,
-                    const vocabulary& names, scene_writer& writer) {
+void write_labelled(std::vector<scene>& scenes, const pair_table& pairs, const labeller& trained, vocabulary& names,
+                    scene_writer& writer) {
   std::vector<lt::label_t> predicates;
-  for (const std::string& name : pairs.predicates.names()) predicates.push_back(names.predicates.find(name));
+  for (const std::string& name : pairs.predicates.names()) predicates.push_back(names.predicates.add(name));
   const std::vector<lt::index_t>& first_row = pairs.table.first_relation;
   std::vector<lt::index_t> starts{0};
   for (lt::index_t image = 1; image <= std::ssize(scenes); ++image) {
@@ -99,6 +119,34 @@ void write_labelled(std::vector<scene>& scenes, const pair_table& pairs, const l
     }
   }
 }
+
+/// Tasks for Label Studio, which appear only once the scenes that they refer to have.
+class review_output {
+ public:
+  explicit review_output(const std::vector<fs::path>& files)
+      : files_(files), tasks_(files.at(0)), config_(files.at(1)) {}
+
+  void write(const label_options& options, const data_split& split, const vocabulary& names, const pair_table& pairs,
+             const labeller& trained) {
+    const auto reviews = choose_reviews(pairs, trained, options.review, options.labeller.seed);
+    count_ = reviews.size();
+    tasks_.write(studio_tasks(split, names, pairs, reviews, options.image_url));
+    config_.write(labelling::studio_config(names.entities, pairs.predicates));
+  }
+
+  void commit(std::ostream& out) {
+    tasks_.commit();
+    config_.commit();
+    out << fmt::format("To review {} relations, import {} into Label Studio, with the labelling configuration {}.\n",
+                       count_, printable(files_[0].native()), printable(files_[1].native()));
+  }
+
+ private:
+  std::vector<fs::path> files_;
+  output_file tasks_;
+  output_file config_;
+  std::size_t count_ = 0;
+};
 
 void print_functions(std::ostream& out, std::span<const labelling::candidate> functions, const labeller& trained) {
   std::vector<std::string> names;
@@ -146,6 +194,8 @@ void run_label(const label_options& options, std::ostream& out) {
   vocabulary names;
   data_split split = load_split(options.scenes, options.split, "train", names);
   protect_label_inputs(options, split);
+  labelling::reopen_own_labels(split.scenes);
+  const std::int64_t answered = options.reviewed.empty() ? 0 : labelling::enter_answers(options.reviewed, split, names);
   const alias_list aliases = options.aliases.empty() ? alias_list() : alias_list(options.aliases);
   const pair_table pairs(split.scenes, names, aliases, options.labeller.seed);
   const lt::index_t classes = pairs.predicates.size();
@@ -163,6 +213,8 @@ void run_label(const label_options& options, std::ostream& out) {
     return;
   }
 
+  std::optional<review_output> reviews;
+  if (options.review > 0) reviews.emplace(review_files(options));
   labelling::labeller_options settings = options.labeller;
   if (options.baseline) {
     settings = {.model = labelling::model_kind::majority,
@@ -174,14 +226,17 @@ void run_label(const label_options& options, std::ostream& out) {
   const std::vector<labelling::candidate> functions =
       options.baseline ? labelling::baseline_trees(pairs) : gather_functions(pairs, split, aliases, options.sources);
   const labelling::validated_labeller result = train_and_validate(pairs, functions, settings);
+  if (reviews) reviews->write(options, split, names, pairs, result.trained);
   lead_to_images(split, options.out);
   write_labelled(split.scenes, pairs, result.trained, names, writer);
   writer.commit();
 
   print_functions(out, functions, result.trained);
   print_predicates(out, pairs, result);
+  if (!options.reviewed.empty()) out << fmt::format("Entered {} answers from Label Studio.\n", answered);
   out << fmt::format("Labelled {} relations, and kept {} as they were.\n", pairs.asked.size(),
                      pairs.rows() - std::ssize(pairs.asked));
+  if (reviews) reviews->commit(out);
 }
 
 }  // namespace dt2

@@ -20,6 +20,17 @@ std::vector<double> as_shares(std::vector<double> counts) {
   return counts;
 }
 
+/// The shares to the power 1 - `balance`. Balancing is among predicates: whether a pair is related at all keeps its
+/// odds.
+std::vector<double> balanced_shares(const std::vector<double>& shares, double balance, label_t unrelated) {
+  std::vector<double> result(shares.size());
+  std::ranges::transform(shares, result.begin(), [&](double share) { return std::pow(share, 1 - balance); });
+  if (unrelated == lt::scene::unlabelled || shares[unrelated] >= 1) return result;
+  result[unrelated] = 0;
+  result[unrelated] = std::reduce(result.begin(), result.end()) * shares[unrelated] / (1 - shares[unrelated]);
+  return result;
+}
+
 /// A model of the votes alone, for classes as common as `prior`. `known` may be empty.
 fitted_model fit_to_votes(model_kind kind, const vote_matrix& votes, std::span<const label_t> known,
                           const std::vector<double>& prior) {
@@ -124,9 +135,8 @@ labeller::labeller(const pair_table& pairs, std::span<const candidate> functions
 
   const vote_matrix on_sample = votes.subset(kept_).gather(range_of_rows(held, std::ssize(sample)));
   shares_ = estimate_shares(model_(on_sample.confident(confidence_)), assumed, as_shares(pairs.counts(given)));
-  for (index_t c = 0; c < classes_; ++c) {
-    factors_.push_back(counts[c] > 0 ? std::pow(shares_[c], 1 - options.balance) / assumed[c] : 0);
-  }
+  factors_ = balanced_shares(shares_, options.balance, pairs.unrelated);
+  for (index_t c = 0; c < classes_; ++c) factors_[c] = counts[c] > 0 ? factors_[c] / assumed[c] : 0;
 }
 
 soft_labels labeller::predict(row_span rows) const {

@@ -10,6 +10,7 @@ namespace {
 
 constexpr index_t most_landmarks = 1000;  ///< The labelled rows that others are compared with.
 constexpr index_t most_to_weigh = 400;    ///< Those from which the kernel's weights are learnt.
+constexpr index_t compared_at_once = 64;
 
 /// One way in which two rows can be alike, from 0 to 1: the mean of a Gaussian kernel on each set of features and, if
 /// there is an `identity`, of whether theirs are equal.
@@ -131,10 +132,9 @@ class landmarks {
   /// The kernel of `rows` with the landmarks, times `weights`.
   table_of_floats project(row_span rows, std::span<const kernel_term> terms, const lt::matrix<float>& weights,
                           const float* bias = nullptr) const {
-    constexpr index_t block = 64;
     table_of_floats result(std::ssize(rows), weights.cols());
-    for (index_t first = 0; first < std::ssize(rows); first += block) {
-      const row_span some = at_most(rows.subspan(first), block);
+    for (index_t first = 0; first < std::ssize(rows); first += compared_at_once) {
+      const row_span some = at_most(rows.subspan(first), compared_at_once);
       const lt::matrix<float> kernel = sum_of_terms(terms, compare(some));
       lt::gemm(kernel.view(), weights.view(), result.view().slice_rows(first, std::ssize(some)), {.bias = bias});
     }
@@ -251,6 +251,37 @@ voter train_likeness(const pair_table& pairs, const std::shared_ptr<const kernel
 candidate likeness(const pair_table& pairs, const further_features& further) {
   const auto design = std::make_shared<const kernel_design>(design_kernel(pairs, further));
   return {"likeness", [&pairs, design](row_span training) { return train_likeness(pairs, design, training); }, 1};
+}
+
+row_correlation unexplained_likeness(const pair_table& pairs) {
+  constexpr double label_noise = 0.3;  // Its variance, where the kernel's is 1.
+  const auto design = std::make_shared<const kernel_design>(design_kernel(pairs, {}));
+  std::vector<kernel_term> terms = design->terms;
+  double variance = 0;
+  for (const kernel_term& term : terms) variance += term.weight;
+  for (kernel_term& term : terms) term.weight /= variance;
+  const row_span known = at_most(pairs.given, most_landmarks);
+  landmarks marks(design, known);
+  const lt::matrix<float> root = inverse_root(sum_of_terms(terms, marks.compare(known)), label_noise);
+
+  return [design, terms, marks = std::move(marks), root](row_span rows) {
+    const index_t n = std::ssize(rows);
+    const table_of_floats explained = marks.project(rows, terms, root);
+    table_of_floats result(n, n);
+    lt::gemm(explained.view(), explained.view(), result.view(), {.transpose_b = true});
+    const landmarks others(design, rows);
+    for (index_t first = 0; first < n; first += compared_at_once) {
+      const auto prior = sum_of_terms(terms, others.compare(at_most(rows.subspan(first), compared_at_once)));
+      float* covariance = result[first].data();
+      std::transform(prior.data(), prior.data() + prior.rows() * n, covariance, covariance, std::minus());
+    }
+    std::vector<float> scale(n);
+    for (index_t i = 0; i < n; ++i) scale[i] = 1 / std::sqrt(result[i][i]);
+    for (index_t i = 0; i < n; ++i) {
+      for (index_t j = 0; j < n; ++j) result[i][j] *= scale[i] * scale[j];
+    }
+    return result;
+  };
 }
 
 }  // namespace dt2::labelling

@@ -16,4 +16,11 @@ struct further_features {
 /// Gaussian process finds the training labels likeliest, so that it leans on what tells these predicates apart.
 candidate likeness(const pair_table& pairs, const further_features& further);
 
+/// A number from -1 to 1 for each two of some rows.
+using row_correlation = std::function<table_of_floats(row_span rows)>;
+
+/// What one row's label would tell of another's: their correlation under a Gaussian process with that kernel, at its
+/// first weights, once it has seen the given rows. It refers to `pairs`.
+row_correlation unexplained_likeness(const pair_table& pairs);
+
 }  // namespace dt2::labelling

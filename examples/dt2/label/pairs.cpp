@@ -5,19 +5,16 @@
 #include <set>
 #include <unordered_map>
 
+#include "dt2/formats/unrelated.hpp"
 #include "lt/core/random.hpp"
 
 namespace dt2::labelling {
 namespace {
 
-/// The predicate of a relation if a person gave it, and otherwise -1.
+/// The predicate of a relation if it is certain, and otherwise -1.
 label_t given_predicate(const lt::scene::graph& graph, std::int32_t relation) {
-  const label_t predicate = graph.relations[relation].predicate;
-  const auto shares = std::ranges::equal_range(graph.shares, relation, {}, &lt::scene::predicate_share::relation);
-  if (shares.empty()) return predicate;
-  const double largest = std::ranges::max(shares, {}, &lt::scene::predicate_share::probability).probability;
-  const auto leads = [&](const auto& share) { return share.predicate == predicate && share.probability == largest; };
-  return std::ranges::any_of(shares, leads) ? lt::scene::unlabelled : predicate;
+  const bool soft = std::ranges::binary_search(graph.shares, relation, {}, &lt::scene::predicate_share::relation);
+  return soft ? lt::scene::unlabelled : graph.relations[relation].predicate;
 }
 
 void shuffle_in_turns(std::vector<index_t>& rows, const std::vector<label_t>& labels, std::uint64_t seed) {
@@ -48,10 +45,13 @@ pair_table::pair_table(const std::vector<scene>& scenes, const vocabulary& names
   }
   table.predicates = std::move(said);
 
+  std::vector<std::string> spelt = names.predicates.names();
+  std::ranges::replace_if(spelt, is_no_relation, no_relation);
   std::set<std::string_view> sorted;
-  for (const index_t row : given) sorted.insert(names.predicates[label(row)]);
+  for (const index_t row : given) sorted.insert(spelt[label(row)]);
   for (const std::string_view name : sorted) predicates.add(name);
-  for (const index_t row : given) table.predicates[row] = predicates.find(names.predicates[label(row)]);
+  for (const index_t row : given) table.predicates[row] = predicates.find(spelt[label(row)]);
+  unrelated = predicates.find(no_relation);
   shuffle_in_turns(given, table.predicates, seed);
 
   std::vector<label_t> merged(names.entities.size() + 1, lt::scene::unlabelled);

@@ -22,10 +22,11 @@ enum class role { subject, object };
 /// Every relation of the input as a row, with the labels that were given.
 struct pair_table {
   /// Entity labels are positions in `classes`. Its `predicates` are positions in those below, or -1 without a given
-  /// label. A predicate that is the likeliest of its own distribution came from a model, and is not given.
+  /// label. A predicate that has a distribution is not given.
   lt::scene::scene_table table;
   name_table classes;     ///< As plain names, with aliases merged. An entity without a label is an "object".
   name_table predicates;  ///< Those that have a given label, in byte order.
+  label_t unrelated = lt::scene::unlabelled;  ///< The position of "no relation" among them, if it is one.
 
   /// The rows with a given label, shuffled, the predicates taking turns: the first so many are as balanced as can be.
   std::vector<index_t> given;

@@ -23,6 +23,7 @@ class function_list {
     add(learners_on(pairs, "categories", categories(pairs), true));
     add({no_repeats(pairs)});
     for (const std::string& name : pairs.predicates.names()) phrases_.push_back(after_is(name));
+    if (pairs.unrelated != lt::scene::unlabelled) phrases_[pairs.unrelated] = "not related to";
   }
 
   void add(const std::vector<candidate>& more) { functions_.insert(functions_.end(), more.begin(), more.end()); }
