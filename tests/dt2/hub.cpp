@@ -128,6 +128,11 @@ BOOST_AUTO_TEST_CASE(a_refusal_gives_the_hubs_status_and_reason) {
     BOOST_TEST(contains(message, advice));
     BOOST_TEST(hub.requests().size() == 1);
   }
+  const std::string bare = response("403 Forbidden", "");
+  const test_server bucket({bare, bare, bare, response("200 OK", "abc")});
+  const auto fetch = [&] { return dt2::fetch_model_file("a/b", {"x", "y"}, at(bucket)); };
+  BOOST_TEST(contains(refusal(fetch), "answers 403: it refuses access to its x or y"));
+  BOOST_TEST(fetch().filename() == "y");
 }
 
 BOOST_AUTO_TEST_CASE(each_revision_is_fetched_and_kept_apart) {

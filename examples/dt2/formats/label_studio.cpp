@@ -181,7 +181,10 @@ class result_reader {
     };
     const std::int32_t first = end(from.content);
     const std::int32_t second = end(to.content);
-    if (first < 0 || second < 0) return note_repair(split_, "relations_without_boxes_left_out", task_.image);
+    if (first < 0 || second < 0) {
+      note_repair(split_, "relations_without_boxes_left_out", task_.image);
+      return;
+    }
     const std::string_view arrow = direction.given() ? json::text(direction.content, "\"direction\"") : "right";
     if (arrow != "right" && arrow != "left" && arrow != "bi")
       json::fail_kind(direction.content, "\"direction\"", "right, left or bi");
@@ -273,7 +276,10 @@ void read_studio_tasks(data_split& split, vocabulary& names, const std::function
         json::at([] { return "\"dt2\""; }, [&, content = own.content] { read_questions(content, task); });
       }
       const auto result = annotations.given() ? deciding_result(annotations.content, split, task.image) : std::nullopt;
-      if (!result) return note_repair(split, "tasks_without_an_annotation_left_out", task.image);
+      if (!result) {
+        note_repair(split, "tasks_without_an_annotation_left_out", task.image);
+        return;
+      }
       result_reader(task, split, names).read(*result);
       mark_deleted_relations(task, names);
       annotated = true;
@@ -296,6 +302,7 @@ void read_label_studio(data_reading& reading) {
       }
       lt::scene::graph& graph = split.scenes[position->second].graph;
       std::vector<std::int32_t> ends;
+      ends.reserve(task.image.graph.entities.size());
       for (const lt::scene::entity& entity : task.image.graph.entities) ends.push_back(merged_entity(graph, entity));
       for (const lt::scene::relation& r : task.image.graph.relations) {
         const auto same = [&](const lt::scene::relation& other) {

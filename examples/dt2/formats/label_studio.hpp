@@ -3,7 +3,6 @@
 // Label Studio's JSON export: a list of tasks, each with an image's address and what people marked on it.
 
 #include <functional>
-#include <optional>
 
 #include "dt2/io/dataset.hpp"
 
@@ -32,7 +31,7 @@ struct studio_task {
   std::vector<studio_question> questions;
   std::vector<std::int32_t> origins;  ///< For each entity, its position in the scene, or -1 for a new one.
 
-  /// The relations from that entity of the scene to that one.
+  /// The task's relations from the question's subject to its object.
   std::vector<lt::scene::relation> answers(const studio_question& question) const;
 };
 

@@ -35,8 +35,8 @@ constexpr std::array broken_transfer_codes{CURLE_PARTIAL_FILE,      CURLE_RECV_E
 /// One file's transfer, over any number of requests.
 class transfer {
  public:
-  transfer(const download_request& request, const fs::path& target)
-      : request_(request), target_(target), handle_(curl_easy_init(), curl_easy_cleanup) {
+  transfer(const download_request& request, fs::path target)
+      : request_(request), target_(std::move(target)), handle_(curl_easy_init(), curl_easy_cleanup) {
     lt::require<lt::error>(handle_ != nullptr, "libcurl does not start");
     set(CURLOPT_URL, request.url.c_str());
     set(CURLOPT_PROTOCOLS_STR, "http,https");
@@ -97,7 +97,7 @@ class transfer {
   }
 
   void commit(const std::function<void(const fs::path&, const std::string&)>& check) {
-    if (received_ == 0) file_.emplace(target_);
+    if (received_ == 0) file_ = std::make_unique<output_file>(target_);
     file_->commit([&](const fs::path& whole) { check(whole, announced_hash()); });
   }
 
@@ -139,7 +139,7 @@ class transfer {
   /// Gets ready for a response's body. False if that is a part which does not continue what has been received.
   bool begin_body() {
     if (status() != partial_content) {
-      file_.emplace(target_);
+      file_ = std::make_unique<output_file>(target_);
       received_ = 0;
       version_ = header("ETag");
     } else if (received_ == 0 || header("ETag") != version_ ||
@@ -147,7 +147,7 @@ class transfer {
       return false;
     }
     const auto left = info<curl_off_t>(CURLINFO_CONTENT_LENGTH_DOWNLOAD_T);
-    bar_.emplace("Downloading " + request_.label, left > 0 ? received_ + left : 0, received_);
+    bar_ = std::make_unique<progress>("Downloading " + request_.label, left > 0 ? received_ + left : 0, received_);
     return true;
   }
 
@@ -170,8 +170,8 @@ class transfer {
   fs::path target_;
   std::array<char, CURL_ERROR_SIZE> detail_{};
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle_;
-  std::optional<output_file> file_;
-  std::optional<progress> bar_;  ///< There while a body arrives.
+  std::unique_ptr<output_file> file_;
+  std::unique_ptr<progress> bar_;  ///< There while a body arrives.
   std::int64_t received_ = 0;
   std::string version_;  ///< The ETag of what has been received.
   CURLcode code_ = CURLE_OK;

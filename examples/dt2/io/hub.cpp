@@ -139,8 +139,9 @@ class hub_model {
 
   void record_absence(const std::string& file) const { write_file(absence_of(file), ""); }
 
-  /// Returns false if the hub says that the model has no such file.
-  bool download_file(const std::string& file) const {
+  /// The answer is a success unless the model has no such file. A mirror in a bucket says that
+  /// with a bare 403.
+  server_answer download_file(const std::string& file) const {
     const std::string url =
         fmt::format("{}/{}/resolve/{}/{}", endpoint_, name_, with_slashes_as("%2F", revision_), file);
     const std::string token = options_.token.empty() ? word_in(options_.token_file) : options_.token;
@@ -152,10 +153,12 @@ class hub_model {
                             std::string_view(error.what()).substr(whole.string().size()));
       }
     };
-    const server_answer answer = download(
-        {url, endpoint_ + "/", model_ + "/" + file, token, options_.ca_file, options_.wait}, folder_ / file, check);
-    if (answer.succeeded()) return true;
-    if (answer.status == 404 && (answer.error_code.empty() || answer.error_code == "EntryNotFound")) return false;
+    server_answer answer = download({url, endpoint_ + "/", model_ + "/" + file, token, options_.ca_file, options_.wait},
+                                    folder_ / file, check);
+    const bool absent = answer.status == 404
+                            ? answer.error_code.empty() || answer.error_code == "EntryNotFound"
+                            : answer.status == 403 && answer.error_code.empty() && answer.error_message.empty();
+    if (answer.succeeded() || absent) return answer;
     reject(model_, endpoint_, " answers ", answer.status, " for ", file,
            answer.error_message.empty() ? "" : ", " + json_quote(answer.error_message), advice(answer, !token.empty()));
   }
@@ -255,10 +258,13 @@ fs::path fetch_model_file(const std::string& model, const std::vector<std::strin
     if (remote.is_on_disk(file)) return remote.folder() / file;
   }
   if (options.offline) reject(model, "HF_HUB_OFFLINE is set, and ", remote.folder().string(), " has no whole ", wanted);
+  server_answer answer;
   for (const std::string& file : files) {
-    if (remote.download_file(file)) return remote.folder() / file;
+    answer = remote.download_file(file);
+    if (answer.succeeded()) return remote.folder() / file;
   }
-  reject(model, "is no file, and ", options.endpoint, " answers 404: it has no such model with a ", wanted);
+  reject(model, "is no file, and ", options.endpoint, " answers ", answer.status, ": it ",
+         answer.status == 404 ? "has no such model with a " : "refuses access to its ", wanted);
 }
 
 std::optional<fs::path> fetch_optional_file(const std::string& model, const std::string& file,
@@ -272,8 +278,9 @@ std::optional<fs::path> fetch_optional_file(const std::string& model, const std:
   if (options.offline || remote.is_known_absent(file)) return std::nullopt;
   const bool used_before = fs::exists(remote.folder());
   try {
-    if (remote.download_file(file)) return remote.folder() / file;
-    remote.record_absence(file);
+    const server_answer answer = remote.download_file(file);
+    if (answer.succeeded()) return remote.folder() / file;
+    if (answer.status == 404) remote.record_absence(file);
   } catch (const unreachable_server& error) {
     if (!used_before) throw;
     warn(fmt::format("{} is taken to have no {}: {}", model, file, error.what()));
