@@ -2,6 +2,7 @@
 
 #include "dt2/io/dataset.hpp"
 #include "dt2/io/npy.hpp"
+#include "dt2/io/resample.hpp"
 #include "dt2/label/phrase.hpp"
 #include "dt2/label/pool.hpp"
 #include "support.hpp"
@@ -181,7 +182,8 @@ BOOST_AUTO_TEST_CASE(knowledge_and_aliases_reach_classes_without_labels) {
 
 BOOST_AUTO_TEST_CASE(runs_every_pretrained_signal) {
   const fs::path models = fs::path(DT2_TEST_FOLDER) / "models";
-  for (int row = 0; row < 16; ++row) fs::copy_file(models / "scene.png", folder / fmt::format("{}.jpg", row));
+  const std::string photograph = dt2::encode_jpeg(dt2::resample(dt2::read_image(models / "scene.png"), {240, 540}));
+  for (int row = 0; row < 16; ++row) put(fmt::format("{}.jpg", row), photograph);
   put("in.jsonl", pairs_file{16, 12}.text());
   const outcome result =
       run_dt2(fmt::format("label in.jsonl --out out.jsonl --language-model '{0}/causal' --text-model '{0}/encoder' "
@@ -205,7 +207,8 @@ BOOST_AUTO_TEST_CASE(refuses_bad_input) {
   dt2::write_npy(folder / "short.npy", {3}, std::vector<label_t>(3));
   dt2::write_npy(folder / "four.npy", {16}, std::vector<label_t>(16, 4));
   dt2::write_npy(folder / "nan.npy", {16, 1}, std::vector(16, std::nanf("")));
-  BOOST_TEST(contains(refused("--out short.npy --votes short.npy"), "overwrite"));
+  put("export.json", "[]");
+  BOOST_TEST(contains(refused("--out export.json --reviewed export.json"), "overwrite"));
   BOOST_TEST(
       contains(refused("--out out.jsonl --votes short.npy"), "short.npy: it has 3 rows, but needs one for each"));
   BOOST_TEST(contains(refused("--out out.jsonl --votes four.npy"), "a class from 0 to 3"));
