@@ -2,6 +2,7 @@
 
 #include "dt2/io/dataset.hpp"
 #include "dt2/io/npy.hpp"
+#include "dt2/io/resample.hpp"
 #include "dt2/label/phrase.hpp"
 #include "dt2/label/pool.hpp"
 #include "support.hpp"
@@ -48,6 +49,7 @@ struct labelling : scratch {
   /// Labels the pairs, and returns the share of the hidden labels that it finds.
   double label(const pairs_file& pairs, const std::string& options = "") {
     put("in.jsonl", pairs.text());
+    fs::remove(folder / "out.jsonl");
     printed = succeed("label in.jsonl --out out.jsonl " + options);
     scenes = dt2::read_scenes(folder / "out.jsonl", names);
     double found = 0;
@@ -88,10 +90,11 @@ BOOST_AUTO_TEST_CASE(fills_null_predicates_and_keeps_given_ones) {
 
   const std::string first = output();
   for (const char* threads : {"OMP_NUM_THREADS=1", "OMP_NUM_THREADS=3"}) {
+    fs::remove(folder / "out.jsonl");
     BOOST_TEST(run_dt2("label in.jsonl --out out.jsonl", threads).out == printed);
     BOOST_TEST(output() == first);
   }
-  // Its own labels are kept, but not learnt from.
+  // Its own labels are not learnt from, so it gives them again.
   BOOST_TEST(contains(succeed("label out.jsonl --out again.jsonl"), "on 40 given labels"));
   BOOST_TEST(dt2::read_file(folder / "again.jsonl") == first);
 }
@@ -179,7 +182,8 @@ BOOST_AUTO_TEST_CASE(knowledge_and_aliases_reach_classes_without_labels) {
 
 BOOST_AUTO_TEST_CASE(runs_every_pretrained_signal) {
   const fs::path models = fs::path(DT2_TEST_FOLDER) / "models";
-  for (int row = 0; row < 16; ++row) fs::copy_file(models / "scene.png", folder / fmt::format("{}.jpg", row));
+  const std::string photograph = dt2::encode_jpeg(dt2::resample(dt2::read_image(models / "scene.png"), {240, 540}));
+  for (int row = 0; row < 16; ++row) put(fmt::format("{}.jpg", row), photograph);
   put("in.jsonl", pairs_file{16, 12}.text());
   const outcome result =
       run_dt2(fmt::format("label in.jsonl --out out.jsonl --language-model '{0}/causal' --text-model '{0}/encoder' "
@@ -203,7 +207,8 @@ BOOST_AUTO_TEST_CASE(refuses_bad_input) {
   dt2::write_npy(folder / "short.npy", {3}, std::vector<label_t>(3));
   dt2::write_npy(folder / "four.npy", {16}, std::vector<label_t>(16, 4));
   dt2::write_npy(folder / "nan.npy", {16, 1}, std::vector(16, std::nanf("")));
-  BOOST_TEST(contains(refused("--out short.npy --votes short.npy"), "overwrite"));
+  put("export.json", "[]");
+  BOOST_TEST(contains(refused("--out export.json --reviewed export.json"), "overwrite"));
   BOOST_TEST(
       contains(refused("--out out.jsonl --votes short.npy"), "short.npy: it has 3 rows, but needs one for each"));
   BOOST_TEST(contains(refused("--out out.jsonl --votes four.npy"), "a class from 0 to 3"));
@@ -273,7 +278,7 @@ BOOST_AUTO_TEST_CASE(beats_one_logistic_regression_on_rare_vrd_predicates, *need
       found += relation.score < 1 && relation.predicate == truth[i].graph.relations[r].predicate;
     }
   }
-  BOOST_TEST(found / asked > 0.46);
+  BOOST_TEST(found / asked > 0.48);
   BOOST_TEST(std::abs(estimate() - found / asked) < 0.1);
 }
 
