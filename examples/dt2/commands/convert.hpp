@@ -7,7 +7,7 @@
 namespace dt2 {
 
 struct convert_options {
-  data_location data;
+  data_location data{.keeps_unrelated = true};
   fs::path out;
   std::size_t top_entities = 0;  ///< 0 keeps all, as for the next.
   std::size_t top_predicates = 0;

@@ -8,7 +8,7 @@
 namespace dt2 {
 
 struct label_options {
-  data_location scenes;
+  data_location scenes{.keeps_unrelated = true};
   std::string split;  ///< Empty for "train", or the only one.
   fs::path out;
   bool overwrite = false;

@@ -8,7 +8,9 @@
 
 #include "dt2/formats/format.hpp"
 #include "dt2/formats/image_ids.hpp"
+#include "dt2/formats/label_studio.hpp"
 #include "dt2/formats/unread.hpp"
+#include "dt2/formats/unrelated.hpp"
 #include "dt2/io/image_check.hpp"
 #include "dt2/io/json.hpp"
 #include "dt2/io/lookalikes.hpp"
@@ -32,7 +34,9 @@ constexpr data_format data_formats[] = {{content::vg150, read_vg150},
                                         {content::open_images, read_open_images},
                                         {content::scenes, read_scene_files, "relations"},
                                         {content::coco, read_coco, "rel_annotations"},
-                                        {content::coco_results, read_coco_results}};
+                                        {content::label_studio, read_label_studio},
+                                        {content::coco_results, read_coco_results},
+                                        {content::label_studio_tasks, read_label_studio}};
 
 const data_format* format_holding(content holds) { return std::ranges::find(data_formats, holds, &data_format::holds); }
 
@@ -95,7 +99,8 @@ void warn_of_repairs(const data_split& split) {
 }
 
 void read_data(data_reading& reading) {
-  const auto& [path, images] = reading.where;
+  const fs::path& path = reading.where.path;
+  const fs::path& images = reading.where.images;
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   if (error) reject(path.string(), "cannot open it: ", error.message());
@@ -104,7 +109,9 @@ void read_data(data_reading& reading) {
   reading.lone = !fs::is_directory(status);
   reading.folder = reading.lone ? path.parent_path() : path;
   const data_format& format = (reading.lone ? format_of_lone_file : format_of_folder)(reading);
+  const lt::label_t known_predicates = reading.data.names.predicates.size();
   format.read(reading);
+  if (!reading.where.keeps_unrelated) drop_unrelated(reading.data, known_predicates);
   const bool detections = format.holds == content::coco_results && reading.choose;  // A detector may find nothing.
   for (data_split& split : reading.data.splits) {
     if (split.scenes.empty() && !detections) reject(split.source.string(), "holds no images");

@@ -43,6 +43,11 @@ content content_of_object(const json_outline& keys) {
 }
 
 content content_of_list(const json_outline& keys) {
+  if ((keys.any(2, {"annotations"}) && (keys.any(2, {"data"}) || keys.any(4, {"result"}))) ||
+      (keys.any(2, {"annotation_id"}) && keys.any(2, {"annotator"}))) {
+    return content::label_studio;
+  }
+  if (keys.any(2, {"data"}) && keys.any(2, {"predictions"})) return content::label_studio_tasks;
   if (keys.any(2, {"relationships"}) || (keys.any(2, {"objects"}) && keys.any(4, {"object_id", "names"}))) {
     return content::visual_genome;
   }

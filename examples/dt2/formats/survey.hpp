@@ -23,6 +23,8 @@ enum class content {
   coco,
   coco_relations,  ///< rel.json.
   coco_results,
+  label_studio,
+  label_studio_tasks,  ///< As they are imported, without annotations.
 };
 
 /// Judges a file by its first bytes. Where those say nothing, a published file's name does, so that a damaged file is

@@ -25,6 +25,7 @@ std::string quoted_key(std::string_view key) { return is_utf8(key) ? json_quote(
 bool looks_like_annotations(const surveyed_file& file) {
   switch (file.holds) {
     case content::unknown:
+      if (file.path.native().ends_with(".tasks.xml")) return false;  // The labelling configuration of dt2 label.
       return split_name_of(file.path) != "all" || unpacked_name(file.path).extension() == ".jsonl";
     case content::scenes:
       return !is_model_output(file.path);
@@ -33,6 +34,7 @@ bool looks_like_annotations(const surveyed_file& file) {
     case content::open_images_names:
     case content::coco_relations:
     case content::coco_results:
+    case content::label_studio_tasks:
       return false;
     default:
       return true;

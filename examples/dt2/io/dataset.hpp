@@ -13,6 +13,9 @@ namespace dt2 {
 struct data_location {
   fs::path path;    ///< A folder or a file, in any known format.
   fs::path images;  ///< Empty for the place that the format implies.
+
+  /// Whether pairs marked "no relation" stay among the relations.
+  bool keeps_unrelated = false;
 };
 
 /// Kinds of fault, each with its count and its first case.
