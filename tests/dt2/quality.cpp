@@ -1,5 +1,5 @@
-// Whole runs on real data and real weights. docs/results.md has the figures that they reach; the floors for F and
-// entity accuracy lie a few points lower, because another CPU or thread count moves it as much as another seed does.
+// Whole runs on real data and real weights. Another CPU or thread count moves a figure as much as another seed does,
+// so each floor lies a little over two standard deviations under the mean of six seeds, which stands beside it.
 
 #include <fmt/format.h>
 
@@ -64,31 +64,31 @@ BOOST_AUTO_TEST_CASE(acbs_raises_mean_recall_in_the_demo) {
   const auto mean_recall = [&](const std::string& row) {
     return std::stod(table.substr(table.find(row) + row.size()));
   };
-  BOOST_TEST(mean_recall("PredCls after ACBS") > mean_recall("PredCls before ACBS") + 5);
-  BOOST_TEST(mean_recall("SGCls   after ACBS") > mean_recall("SGCls   before ACBS") + 5);
+  BOOST_TEST(mean_recall("PredCls after ACBS") > mean_recall("PredCls before ACBS") + 21);  // 26 ± 2
+  BOOST_TEST(mean_recall("SGCls   after ACBS") > mean_recall("SGCls   before ACBS") + 21);
 }
 
 BOOST_AUTO_TEST_CASE(the_papers_recipe_doubles_mean_recall_on_vrd, *needs_data("vrd")) {
   const double plain = json_number(scores("vrd", "--backbone none --recipe paper --sampling srs", ""), "mR@50");
   const double balanced = json_number(scores("vrd", "--backbone none --recipe paper", ""), "mR@50");
-  BOOST_TEST(balanced >= 23);
+  BOOST_TEST(balanced >= 23.2);  // 24.8 ± 0.7
   BOOST_TEST(balanced >= 2 * plain);
 }
 
 BOOST_AUTO_TEST_CASE(the_default_recipe_keeps_both_recalls_on_vrd, *needs_data("vrd")) {
-  BOOST_TEST(json_number(scores("vrd", "--backbone none", ""), "F@50") >= 33);
+  BOOST_TEST(json_number(scores("vrd", "--backbone none", ""), "F@50") >= 33);  // 34.9 ± 0.9
 }
 
 BOOST_AUTO_TEST_CASE(the_tiny_backbone_learns_robot_from_pixels, *needs_data("robot")) {
   const std::string json = scores("robot", "--backbone tiny", "--task sgcls");
-  BOOST_TEST(json_number(json, "entity_accuracy") >= 82);
-  BOOST_TEST(json_number(json, "R@50") >= 20);
+  BOOST_TEST(json_number(json, "entity_accuracy") >= 83.1);  // 85.2 ± 0.9
+  BOOST_TEST(json_number(json, "R@50") >= 30.5);             // 32.8 ± 0.9
 }
 
 BOOST_AUTO_TEST_CASE(the_default_backbone_learns_robot, *needs_data("robot") * needs_model("timm/resnet18.a1_in1k")) {
   const std::string json = scores("robot", "--epochs 3", "--task sgcls");
-  BOOST_TEST(json_number(json, "entity_accuracy") >= 83);
-  BOOST_TEST(json_number(json, "R@50") >= 24);
+  BOOST_TEST(json_number(json, "entity_accuracy") >= 83.3);  // 86.9 ± 1.6
+  BOOST_TEST(json_number(json, "R@50") >= 27.5);             // 36.5 ± 4.0
 }
 
 BOOST_AUTO_TEST_SUITE_END()
