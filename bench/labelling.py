@@ -82,7 +82,7 @@ class Study:
     def label(self, scenes: Path, truth: list[Scene], *more: str | Path) -> tuple[float, ...]:
         """Accuracy and mean per class on the hidden labels, and the program's own estimate."""
         (self.scratch / "weak.jsonl").unlink(missing_ok=True)
-        printed = self.dt2("label", scenes, "--out", self.scratch / "weak.jsonl", *self.options, *more)
+        printed = self.dt2("label", scenes, "--out", self.scratch / "weak.jsonl", "--overwrite", *self.options, *more)
         pairs = zip(relations(truth), relations(read(self.scratch / "weak.jsonl")), strict=True)
         estimate = re.findall(r"accuracy ([\d.]+)%", printed)[0]
         return *scores([(a["predicate"], b["predicate"]) for a, b in pairs if "distribution" in b]), float(estimate)
@@ -120,7 +120,7 @@ def end_model(study: Study) -> None:
     def trained_on(labels: Path, seed: int) -> tuple[float, float]:
         study.dt2("train", labels, "--out", run, "--backbone", "none", "--seed", str(seed), "--overwrite")
         predicted.unlink(missing_ok=True)
-        study.dt2("predict", run, asked, "--out", predicted, "--pairs", "annotated")
+        study.dt2("predict", run, asked, "--out", predicted, "--overwrite", "--pairs", "annotated")
         answers = []
         for scene, graph in zip(test, read(predicted), strict=True):
             rising = sorted(graph["relations"], key=lambda relation: relation.get("score", 1))
@@ -131,7 +131,7 @@ def end_model(study: Study) -> None:
     results: dict[str, list[tuple[float, ...]]] = defaultdict(list)
     for seed, draw in enumerate(study.draws()):
         weak.unlink(missing_ok=True)
-        study.dt2("label", draw, "--out", weak, *study.options)
+        study.dt2("label", draw, "--out", weak, "--overwrite", *study.options)
         for name, labels in (("ten labels", draw), ("weak labels", weak), ("true labels", truth)):
             results[name].append(trained_on(labels, seed))
     for name, runs in results.items():
@@ -146,7 +146,7 @@ def reviewed(study: Study, start: list[Scene], truth: list[Scene], strategy: str
     for done in range(4):
         with tempfile.TemporaryDirectory(dir=study.scratch) as name:
             given, out = write(Path(name) / "in.jsonl", scenes), Path(name) / "out.jsonl"
-            study.dt2("label", given, "--out", out, "--review", "100", *study.options)
+            study.dt2("label", given, "--out", out, "--overwrite", "--review", "100", *study.options)
             scenes, tasks = read(out), json.loads(out.with_suffix(".tasks.json").read_text())
         rows = {(s["image"], i): r for s in scenes for i, r in enumerate(s["relations"])}
         left = [key for key in asked if "distribution" in rows[key]]
@@ -187,7 +187,7 @@ def unrelated(study: Study) -> None:
         runs: list[tuple[float, ...]] = []
         for seed in DRAWS:
             given, out = study.scratch / "draw.jsonl", study.scratch / f"{marked}-{seed}.jsonl"
-            study.dt2("label", write(given, hidden(truth, seed, marked)), "--out", out, *study.options)
+            study.dt2("label", write(given, hidden(truth, seed, marked)), "--out", out, "--overwrite", *study.options)
             both = zip(relations(truth), relations(read(out)), strict=True)
             answers = [(a["predicate"], b["predicate"]) for a, b in both if "distribution" in b]
             precision = fmean(100 * (true == said) for true, said in answers if said != NO_RELATION)

@@ -103,7 +103,16 @@ class Commands:
             self.train()
         data, found = self.data("h5"), self.out / "sgdet.jsonl"
         steps = (
-            self.dt2("predict", self.out / "run", data, "--detections", self.data("detections"), "--out", found, "--overwrite"),
+            self.dt2(
+                "predict",
+                self.out / "run",
+                data,
+                "--detections",
+                self.data("detections"),
+                "--out",
+                found,
+                "--overwrite",
+            ),
             self.dt2("eval", data, found, "--json"),
         )
         return Cost(sum(step.seconds for step in steps), max(step.memory or 0 for step in steps))
