@@ -138,6 +138,7 @@ BOOST_AUTO_TEST_CASE(hard_rows_of_a_common_class_stay_in_it) {
     for (int j = 0; j < 5; ++j)
       e.add_confused(e.between(1.2, 2.9), 1, [&](label_t, label_t) { return 0.6 * e.normal(); });
     BOOST_TEST(accuracy(e) > majority(e) - 0.015);
+    BOOST_TEST(combine(e.votes, {.prior = e.prior}).accuracy(e.truth) > majority(e) + 0.03);
   }
 }
 
@@ -153,6 +154,35 @@ BOOST_AUTO_TEST_CASE(noisy_copies_do_not_outvote_the_rest) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(neither_of_two_camps_of_copies_is_taken_for_the_truth) {
+  for (const index_t classes : {4, 10}) {
+    election e(3000, election::shares(classes), 5);
+    e.add_voter(0.15 + 1 / static_cast<double>(classes));
+    e.add_voter(0.4 + 1 / static_cast<double>(classes));
+    for (const double noise : {0.05, 0.3, 0.4}) e.add_copy(0, noise);
+    for (int copy = 0; copy < 4; ++copy) e.add_copy(1, 0.05);
+    BOOST_TEST(accuracy(e) > majority(e) - 0.015, classes << " classes");
+  }
+}
+
+BOOST_AUTO_TEST_CASE(two_independent_voters_outweigh_a_camp) {
+  election e(3000, election::shares(5), 7);
+  for (const double p : {0.4, 0.8, 0.8}) e.add_voter(p);
+  for (int copy = 0; copy < 5; ++copy) e.add_copy(0, 0.1);
+  BOOST_TEST(majority(e) < 0.45);
+  BOOST_TEST(accuracy(e) > 0.78);
+}
+
+BOOST_AUTO_TEST_CASE(known_labels_show_that_the_larger_camp_is_wrong) {
+  election e(2000, election::shares(5), 8);
+  for (const double p : {0.4, 0.8}) e.add_voter(p);
+  for (const index_t original : {0, 0, 0, 0, 1}) e.add_copy(original, 0.05);
+  labels known(2000, abstain);
+  std::swap_ranges(known.begin(), known.begin() + 200, e.truth.begin());
+  BOOST_TEST(accuracy(e) < 0.45);
+  BOOST_TEST(combine(e.votes, {.known = known}).accuracy(e.truth) > 0.77);
+}
+
 BOOST_AUTO_TEST_CASE(rules_and_their_noisy_copies_stay_near_majority_vote) {
   for (const double first : {0.0, 0.9}) {
     election independent(4000, election::shares(4, first), 4);
@@ -164,10 +194,10 @@ BOOST_AUTO_TEST_CASE(rules_and_their_noisy_copies_stay_near_majority_vote) {
       keywords.add_keyword(j % 4, recall * 0.7, false_rate * 0.7);
     }
     const double without = accuracy(independent);
-    BOOST_TEST(without > majority(independent) - 0.025);
-    BOOST_TEST(accuracy(keywords) > majority(keywords) - 0.025);
+    BOOST_TEST(without > majority(independent) - 0.02);
+    BOOST_TEST(accuracy(keywords) > majority(keywords) - 0.015);
     for (int copy = 0; copy < 6; ++copy) independent.add_copy(1, 0.1);
-    BOOST_TEST(accuracy(independent) > without - 0.04);
+    BOOST_TEST(accuracy(independent) > without - 0.025);
   }
 }
 

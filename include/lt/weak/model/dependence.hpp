@@ -86,30 +86,22 @@ class dependence {
       }
       pairs_.push_back(found);
     });
+    shortfall_ = std::clamp(fewest_witnesses - witnesses(rows), 0.0, 1.0);
   }
 
   index_t pairs() const { return std::ssize(pairs_); }
 
-  /// For each source, the power of its likelihood: 1 if it is independent, and 1/m among m exact copies. The powers
-  /// solve p(j) + sum over k of correlation(j, k) p(k) = 1.
+  /// Halfway between chance and certainty. Copies would pass for accurate sources, so all are first taken to be this
+  /// good.
+  double suspect_accuracy() const { return std::midpoint(1 / classes_, 1.0); }
+
+  /// For each source, the power of its likelihood: 1 if it is independent, and 1/m among m exact copies. Too few
+  /// witnesses cannot show that the larger group is wrong, so their shortfall moves the powers back towards 1.
   std::vector<double> powers(std::span<const double> accuracies) const {
-    constexpr int rounds = 4;
-    std::vector<std::pair<const overlap*, double>> correlated;
-    for (const pair& one : pairs_) {
-      const double a = accuracies[one.seen.j];
-      const double b = accuracies[one.seen.k];
-      const double value = correlation(one, 1 - a * b - (1 - a) * (1 - b) / (classes_ - 1));
-      if (value > 0) correlated.emplace_back(&one.seen, value);
-    }
-    std::vector<double> result(accuracies.size(), 1);
-    for (int round = 0; round < rounds && !correlated.empty(); ++round) {
-      std::vector<double> totals = result;
-      for (const auto& [seen, value] : correlated) {
-        totals[seen->j] += value * result[seen->k];
-        totals[seen->k] += value * result[seen->j];
-      }
-      std::ranges::transform(result, totals, result.begin(), std::divides{});
-    }
+    std::vector<double> result = divide_vote(std::ssize(accuracies), [&](const pair& one) {
+      return correlation(one, disagreement(accuracies[one.seen.j], accuracies[one.seen.k]));
+    });
+    for (double& power : result) power = std::lerp(power, 1.0, shortfall_);
     return result;
   }
 
@@ -118,22 +110,55 @@ class dependence {
   static constexpr double least_correlation = 0.25;
   /// The standard errors by which a correlation must exceed that.
   static constexpr double significance = 3;
-  static constexpr double least_shared_by_rules = 0.5;
+  static constexpr double least_shared_by_rules = 0.75;
+  /// Agreement fixes the accuracies of three independent sources, but not of two.
+  static constexpr double fewest_witnesses = 3;
+  /// Sources that agree too well even for this accuracy are near copies.
+  static constexpr double high_accuracy = 0.85;
 
   struct pair {
     overlap seen;
     double spread;  ///< Their disagreement by chance, over that of sources that name every class equally often.
   };
 
-  /// 0 unless it is clearly over `least_correlation`. `disagreement` is that of independent sources.
-  static double correlation(const pair& one, double disagreement) {
-    const double expected = disagreement * one.spread;
+  /// 0 unless it is clearly over `least_correlation`. `if_independent` is their `disagreement`.
+  static double correlation(const pair& one, double if_independent) {
+    const double expected = if_independent * one.spread;
     const double missing = 1 - (1 - one.seen.alike / one.seen.both) / expected;
     const double error = std::sqrt((1 - expected) / (expected * one.seen.both));
     return (missing - significance * error) * one.seen.shared > least_correlation ? missing * one.seen.shared : 0;
   }
 
+  /// How often independent sources of these accuracies disagree.
+  double disagreement(double a, double b) const { return 1 - a * b - (1 - a) * (1 - b) / (classes_ - 1); }
+
+  /// 1 / (1 + the sum of its correlations) for each source.
+  template <class Correlation>
+  std::vector<double> divide_vote(index_t sources, const Correlation& of) const {
+    std::vector<double> result(sources, 1);
+    for (const pair& one : pairs_) {
+      const double value = of(one);
+      result[one.seen.j] += value;
+      result[one.seen.k] += value;
+    }
+    for (double& value : result) value = 1 / value;
+    return result;
+  }
+
+  /// The number of independent sources, where what resembles a near copy is taken to be of its group. Known
+  /// labels are one more.
+  double witnesses(const sample& rows) const {
+    const std::vector<double> own = divide_vote(
+        rows.sources(), [&](const pair& one) { return correlation(one, disagreement(high_accuracy, high_accuracy)); });
+    const std::vector<double> all = divide_vote(rows.sources(), [&](const pair& one) {
+      const bool copied = own[one.seen.j] < 1 || own[one.seen.k] < 1;
+      return copied ? correlation(one, disagreement(suspect_accuracy(), suspect_accuracy())) : 0;
+    });
+    return std::reduce(all.begin(), all.end(), rows.has_known() ? 1.0 : 0.0);
+  }
+
   double classes_;
+  double shortfall_ = 0;  ///< Of the witnesses, from 0 to 1.
   std::vector<pair> pairs_;
 };
 

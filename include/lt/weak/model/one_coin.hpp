@@ -71,12 +71,12 @@ class one_coin {
     constexpr index_t most_iterations = 30;  // What has not settled by then is barely fixed by the votes.
     constexpr double tolerance = 1e-3;
     set_breadths(all, kinds);
+    set_varieties(rows.columns());
     for (const double breadth : breadths_) weights_.push_back(mean_ + breadth);
     const dependence errors(rows, kinds);
     const index_t affordable = allowed_work / (rows.count() + errors.pairs() + 1);
-    // Copies would pass for accurate sources, so all start under suspicion. That start is also a floor, because a lower
-    // power lowers a source's accuracy and a lower accuracy its power.
-    const double suspect_accuracy = std::midpoint(1 / static_cast<double>(classes_), 1.0);
+    // The start is also a floor, because a lower power lowers a source's accuracy and a lower accuracy its power.
+    const double suspect_accuracy = errors.suspect_accuracy();
     std::vector<double> accuracies(kinds.size(), suspect_accuracy);
     for (index_t left = std::clamp(affordable, fewest_iterations, most_iterations); left > 0; --left) {
       powers_ = errors.powers(accuracies);
@@ -124,13 +124,27 @@ class one_coin {
     }
   }
 
-  /// Rules for one class agree whether or not they are right, so only voters and known labels can judge a rule.
+  /// A function's variety is 0 if it names one class, and 1 if it names all equally often.
+  void set_varieties(const vote_matrix& votes) {
+    std::vector<double> counts(classes_);
+    for (index_t j = 0; j < votes.functions(); ++j) {
+      const auto own = votes.votes_of(j);
+      double most = 0;
+      for (const column_vote vote : own) most = std::max(most, ++counts[vote.label]);
+      for (const column_vote vote : own) counts[vote.label] = 0;
+      const double others = own.empty() ? 0 : 1 - most / static_cast<double>(own.size());
+      varieties_.push_back(others / (1 - 1 / static_cast<double>(classes_)));
+    }
+  }
+
+  /// Rules for one class agree whether or not they are right, so only voters and known labels can judge a rule. A
+  /// voter that nearly always names one class is much like a rule, and has little say.
   std::vector<record> expect(const sample& rows, std::span<const function_kind> kinds) const {
     std::vector<double> of_all(kinds.size());
     std::vector<double> of_voters(kinds.size());
     for (std::size_t j = 0; j < kinds.size(); ++j) {
       of_all[j] = powers_[j] * weights_[j];
-      of_voters[j] = kinds[j] == function_kind::voter ? of_all[j] : 0;
+      of_voters[j] = of_all[j] * varieties_[j] * varieties_[j];
     }
     const auto is_rule = [&](row_vote vote) { return kinds[vote.function] == function_kind::rule; };
     std::vector<record> records(kinds.size());
@@ -192,6 +206,7 @@ class one_coin {
   index_t classes_;
   double mean_;
   std::vector<double> breadths_;
+  std::vector<double> varieties_;
   std::vector<double> skills_;
   std::vector<double> weights_;
   std::vector<double> powers_;

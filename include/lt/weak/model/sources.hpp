@@ -103,6 +103,7 @@ class sample {
   index_t classes() const { return columns_.classes(); }
   index_t count() const { return std::ssize(votes_); }
   label_t known(index_t row) const { return known_[row]; }
+  bool has_known() const { return std::ranges::count(known_, abstain) < rows(); }
   std::span<const row_vote> operator[](index_t row) const {
     return {votes_.data() + starts_[row], votes_.data() + starts_[row + 1]};
   }
