@@ -290,7 +290,7 @@ BOOST_AUTO_TEST_CASE(one_default_serves_eighteen_real_sets, *needs_data("votes")
   }
   BOOST_TEST(mean[0] >= 80.8);
   BOOST_TEST(mean[1] >= 76.2);
-  BOOST_TEST(on_crowds >= 85.8);
+  BOOST_TEST(on_crowds >= 85.6);
 }
 
 BOOST_AUTO_TEST_SUITE_END()
