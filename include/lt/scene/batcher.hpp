@@ -30,6 +30,7 @@ class batcher {
   /// `table` must outlive it. @throws lt::value_error if it has no relation, or the size is below 2.
   batcher(const scene_table& table, batcher_options options)
       : table_(&table), options_(options), batch_(shape(table, options)), key_{options.seed, 10} {
+    if (options.unannotated > 0) related_ = sorted_pairs(table);
     if (options.kind == batching::images) {
       images_ = table.related_images();
       per_epoch_ = table.entities_of_related_images();
@@ -81,6 +82,16 @@ class batcher {
     return {2 * pairs + extra, {2 * pairs, pairs, pairs}, options.size, pairs - options.size};
   }
 
+  /// Each relation's ends as one number, in order within each image.
+  static std::vector<index_t> sorted_pairs(const scene_table& table) {
+    std::vector<index_t> pairs(table.relations());
+    for (index_t r = 0; r < table.relations(); ++r)
+      pairs[r] = table.ends[2 * r] * table.entities() + table.ends[2 * r + 1];
+    for (index_t i = 0; i < table.images(); ++i)
+      std::sort(pairs.begin() + table.first_relation[i], pairs.begin() + table.first_relation[i + 1]);
+    return pairs;
+  }
+
   /// Two different numbers below `count`, or two zeros if it is 1.
   std::pair<index_t, index_t> random_pair(index_t count) {
     const auto words = philox(key_, position_++);
@@ -91,10 +102,10 @@ class batcher {
   /// The relatedness target of a random pair: 0, unless it happens to be annotated.
   label_t unrelated(index_t subject, index_t object) const {
     const index_t image = table_->image_of[subject];
-    for (index_t r = table_->first_relation[image]; r < table_->first_relation[image + 1]; ++r) {
-      if (table_->ends[2 * r] == subject && table_->ends[2 * r + 1] == object) return ignored;
-    }
-    return subject == object ? ignored : 0;
+    const bool annotated =
+        std::binary_search(related_.begin() + table_->first_relation[image],
+                           related_.begin() + table_->first_relation[image + 1], subject * table_->entities() + object);
+    return annotated || subject == object ? ignored : 0;
   }
 
   /// Whether a relation counts on this visit.
@@ -120,6 +131,7 @@ class batcher {
     const scene_table& table = *table_;
     for (const index_t relation : drawn_) {
       __builtin_prefetch(&table.predicates[relation]);
+      if (!related_.empty()) __builtin_prefetch(&related_[relation]);
       for (const index_t row : {table.ends[2 * relation], table.ends[2 * relation + 1]}) {
         __builtin_prefetch(&table.image_of[row]);
         __builtin_prefetch(&table.labels[row]);
@@ -233,6 +245,7 @@ class batcher {
   std::optional<weighted_sampler<>> by_predicate_;
   std::optional<class_balanced_sampler<>> by_class_;
   std::vector<index_t> drawn_, images_, slot_of_;
+  std::vector<index_t> related_;  ///< The `sorted_pairs`, if there are unannotated ones to tell from them.
   index_t relation_ = 0, relations_end_ = 0, entity_ = 0, entities_end_ = 0;
 };
 
