@@ -6,7 +6,7 @@ import json
 import sys
 from pathlib import Path
 
-NAMES = ("samplers", "losses", "train", "eval", "label", "loader", "scale", "ranks", "gpu")
+NAMES = ("samplers", "losses", "train", "eval", "label", "loader", "scale", "vocabulary", "ranks", "gpu")
 
 
 def main() -> None:
