@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <numeric>
 
 #include "dt2/io/npy.hpp"
@@ -199,7 +201,7 @@ BOOST_AUTO_TEST_CASE(ambiguous_tables_are_refused_with_the_cause) {
            {"id,a,b\n1,0,1\n1,1,1\n", "votes.txt:3: the item \"1\" has a row already"},
            {"id,a,a\n1,0,1\n", "two columns are called \"a\""},
            {"item,source,label\n,a,0\n", "votes.txt:2: column 1"},
-           {"a,b\nspam,Spam\nham,ham\n", "\"spam\" and \"Spam\""},
+           {"a,b\nspam,Spam\nham,ham\n", R"("spam" and "Spam")"},
            {"a,b\nspam,NA\nham,ham\n", "a class or a missing vote"},
            {"a,b\n0,1\n1,skip\n", "votes.txt:3: the label \"skip\""},
            {"a,b\n-1,1\n1,1\n", "-1 abstains"},
@@ -233,11 +235,11 @@ BOOST_AUTO_TEST_CASE(the_summary_says_what_was_fitted) {
   std::string table = "id,ann,twin,stuck,bo\n";
   for (int row = 0; row < 200; ++row) {
     const std::string label = row % 4 == 0 ? "rare" : "usual";
-    table += std::to_string(row) + ',' + label + ',' + label + ",usual," + (row % 3 == 0 ? "" : label) + '\n';
+    table += fmt::format("{0},{1},{1},usual,{2}\n", row, label, row % 3 == 0 ? "" : label);
   }
   put("votes.csv", table);
   const std::string summary = succeed("combine votes.csv --out out.csv --prior 1,3");
-  for (const char* line : {"0 is \"rare\", 1 is \"usual\"", "Fitted on 200 rows", "rare (25.0), usual (75.0)",
+  for (const char* line : {R"(0 is "rare", 1 is "usual")", "Fitted on 200 rows", "rare (25.0), usual (75.0)",
                            "not counted again: twin", "not counted: stuck"}) {
     BOOST_TEST(contains(summary, line));
   }

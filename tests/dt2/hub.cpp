@@ -97,8 +97,8 @@ BOOST_AUTO_TEST_CASE(a_cut_download_goes_on_where_it_stopped) {
     return response("206 Partial", text.substr(from, count),
                     headers + fmt::format("Content-Range: bytes {}-9/10\r\n", from));
   };
-  std::vector<std::string> bytewise;
-  for (std::size_t i = 0; i < text.size(); ++i) bytewise.push_back(part(i, 1));
+  std::vector<std::string> bytewise(text.size());
+  for (std::size_t i = 0; i < text.size(); ++i) bytewise[i] = part(i, 1);
   test_server storage(bytewise);
   const test_server hub(
       std::vector(text.size(), response("302 Found", "", "Location: " + storage.url() + "/blob\r\n")));
@@ -178,7 +178,7 @@ BOOST_AUTO_TEST_CASE(a_missing_optional_file_is_asked_for_once) {
     gone = at(hub);
     for (int round = 0; round < 2; ++round) {
       BOOST_TEST(!dt2::fetch_optional_file("a/b", "x", gone));
-      BOOST_TEST(dt2::read_file(dt2::fetch_optional_file("a/b", "y", gone).value()) == "abc");
+      BOOST_TEST(dt2::read_file(dt2::fetch_optional_file("a/b", "y", gone).value_or("")) == "abc");
     }
     BOOST_TEST(hub.requests().size() == 2);
   }

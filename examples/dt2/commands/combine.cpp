@@ -87,6 +87,7 @@ void print_vote_summary(std::ostream& out, const vote_table& table, std::span<co
                      table.votes.functions(), table.votes.classes());
   if (table.classes != numbered_classes(table.votes.classes())) {
     std::vector<std::string> legend;
+    legend.reserve(table.classes.size());
     for (const std::string& name : table.classes)
       legend.push_back(fmt::format("{} is {}", legend.size(), json_quote(name)));
     out << listing("Classes", legend);

@@ -83,14 +83,14 @@ std::string escaped(std::string_view bytes) {
   if (std::ranges::all_of(bytes, [](unsigned char c) { return c >= ' ' && c <= '~'; })) return std::string(bytes);
   std::string text;
   while (!bytes.empty()) {
-    const char* const first = bytes.data();
+    const std::string_view rest = bytes;
     const std::int32_t c = take_character(bytes);
     if (c < 0) {
-      text += fmt::format("\\x{:02x}", static_cast<unsigned char>(*first));
+      text += fmt::format("\\x{:02x}", static_cast<unsigned char>(rest.front()));
     } else if (is_control(c)) {
       text += fmt::format("\\u{:04x}", c);
     } else {
-      text.append(first, bytes.data());
+      text += rest.substr(0, rest.size() - bytes.size());
     }
   }
   return text;

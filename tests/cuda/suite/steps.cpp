@@ -83,7 +83,8 @@ BOOST_AUTO_TEST_CASE(a_model_for_each_thread_trains_and_predicts_as_it_does_alon
   const scene::scene_table table = random_scenes(6, 2);
   const scene::network_config config{4, 3, nn::resnet_config{.blocks = {{1, 1, 1, 1}}, .width = 8}, 8};
   const auto features = [&](std::uint64_t seed) {
-    const scene::entity_inputs images{[seed](index_t image) { return noise_image(10 * seed + image); }};
+    const scene::entity_inputs images{
+        [seed](index_t image) { return noise_image(10 * static_cast<index_t>(seed) + image); }};
     scene::input_source<bf16, cuda> streamed(config, table, images);
     scene::stage_one<bf16, cuda> stage(config, table, &streamed, {.seed = seed, .batch = 2});
     for (int i = 0; i < 3; ++i) stage.step();
