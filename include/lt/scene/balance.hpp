@@ -59,8 +59,7 @@ inline nn::state_dict classifiers_at(const nn::state_dict& weights, double balan
   }
   if (result.empty()) return result;
 
-  require<shape_error>(result.contains("predicate.weight") && result.contains("predicate.bias"),
-                       "weights: stage 2 has no predicate classifier");
+  require<shape_error>(result.contains("predicate.bias"), "weights: stage 2 has no predicate classifier");
   std::vector<float>& bias = result["predicate.bias"].values;
   require<shape_error>(weights.contains(counts_name) && weights.at(counts_name).values.size() == bias.size(),
                        "weights: ", counts_name, " needs a value for each predicate");

@@ -61,7 +61,7 @@ class balance_sweep {
         results_(2 * pairs, steps + 1) {
     require(steps > 0, "balance_sweep: there are ", steps, " steps");
     const nn::state_dict at_one = classifiers_at(weights, 1);
-    require<shape_error>(!at_one.empty(), "balance_sweep: the weights have no stage 2");
+    require<shape_error>(at_one.contains("predicate.weight"), "balance_sweep: the weights have no stage 2");
     plain_ = {config.predicates, config.pair_width(), weights.at("predicate.weight").values};
     balanced_ = {config.predicates, config.pair_width(), at_one.at("predicate.weight").values};
     if (at_one.contains(prior_name)) prior_ = {at_one.at(prior_name), config.classes, config.predicates};
