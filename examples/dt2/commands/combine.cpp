@@ -1,11 +1,11 @@
 #include "dt2/commands/combine.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <ostream>
 
 #include "dt2/io/error.hpp"
+#include "dt2/io/first_few.hpp"
 #include "dt2/io/json.hpp"
 #include "dt2/io/outputs.hpp"
 #include "dt2/io/votes.hpp"
@@ -39,8 +39,7 @@ class_choice chosen_classes(const combine_options& options) {
 std::string listing(std::string_view heading, std::span<const std::string> entries) {
   constexpr std::size_t most = 40;
   if (entries.empty()) return "";
-  return fmt::format("{}: {}{}\n", heading, fmt::join(entries.first(std::min(entries.size(), most)), ", "),
-                     entries.size() > most ? fmt::format(" and {} more", entries.size() - most) : "");
+  return fmt::format("{}: {}\n", heading, first_few(entries, most));
 }
 
 std::string what_was_fitted(const lt::weak::label_model& model, const vote_table& table) {

@@ -7,17 +7,14 @@
 
 #include "dt2/formats/json_outline.hpp"
 #include "dt2/io/file_kind.hpp"
+#include "dt2/io/first_few.hpp"
 #include "dt2/io/json.hpp"
 #include "dt2/io/warn_once.hpp"
 
 namespace dt2 {
 namespace {
 
-std::string first_few(std::span<const std::string> items) {
-  constexpr std::size_t most_named = 6;
-  const std::string more = items.size() > most_named ? fmt::format(" and {} more", items.size() - most_named) : "";
-  return fmt::format("{}{}", fmt::join(items.first(std::min(most_named, items.size())), ", "), more);
-}
+constexpr std::size_t most_named = 6;
 
 /// A key as the file has it, which may not be valid.
 std::string quoted_key(std::string_view key) { return is_utf8(key) ? json_quote(key) : "?"; }
@@ -77,7 +74,7 @@ void reject_unless_scene_file(const fs::path& file) {
   for (const auto& [depth, key] : outline.keys()) {
     if (depth == outline.keys().begin()->first) keys.push_back(quoted_key(key));
   }
-  reject(file.string(), "this JSON, with the keys ", first_few(keys), ", is in no known format. Expected ",
+  reject(file.string(), "this JSON, with the keys ", first_few(keys, most_named), ", is in no known format. Expected ",
          readable_formats);
 }
 
@@ -94,8 +91,9 @@ void warn_of_unread_files(data_reading& reading) {
     if (one_split && data.unread.empty() && may_hold_other_images(file, data.splits.front())) data.unread = file.path;
   }
   if (unread.empty()) return;
-  warn_once(fmt::format("{} {} not read: the data set is {}", first_few(unread), unread.size() > 1 ? "are" : "is",
-                        first_few(std::vector<std::string>(reading.files.begin(), reading.files.end()))));
+  warn_once(fmt::format("{} {} not read: the data set is {}", first_few(unread, most_named),
+                        unread.size() > 1 ? "are" : "is",
+                        first_few(std::vector<std::string>(reading.files.begin(), reading.files.end()), most_named)));
 }
 
 void warn_of_unread_list(const fs::path& file, std::string_view key) {

@@ -1,9 +1,10 @@
 #include "dt2/io/lookalikes.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <unordered_map>
 
+#include "dt2/io/first_few.hpp"
 #include "dt2/io/json.hpp"
 #include "dt2/io/unicode.hpp"
 
@@ -29,9 +30,7 @@ std::string list_unknown_names(std::span<const std::string> names, const name_ta
     }
   }
   listed.insert(listed.end(), unlike.begin(), unlike.end());
-  if (listed.size() <= most_listed) return fmt::to_string(fmt::join(listed, ", "));
-  return fmt::format("{} and {} more", fmt::join(std::span(listed).first(most_listed), ", "),
-                     listed.size() - most_listed);
+  return first_few(listed, most_listed);
 }
 
 }  // namespace dt2
