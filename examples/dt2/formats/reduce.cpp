@@ -50,17 +50,6 @@ class class_fates {
 
 using share_list = std::span<const lt::scene::predicate_share>;
 
-double share_of(lt::label_t predicate, share_list shares) {
-  const auto found = std::ranges::find(shares, predicate, &lt::scene::predicate_share::predicate);
-  return found == shares.end() ? 0 : found->probability;
-}
-
-/// A predicate that is not the likeliest of its shares was corrected by hand, and counts as certain.
-bool is_likeliest(lt::label_t predicate, share_list shares) {
-  const double own = share_of(predicate, shares);
-  return std::ranges::none_of(shares, [&](const auto& share) { return share.probability > own; });
-}
-
 /// Gives the last relation of `kept`, which was `old`, what is left of `shares`. A guess stays a guess, of the
 /// predicate that is now the likeliest, and a correction stays certain.
 void keep_shares(const lt::scene::relation& old, share_list shares, const class_fates& predicates,

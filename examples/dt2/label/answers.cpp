@@ -26,10 +26,7 @@ std::span<const predicate_share> shares_of(const std::vector<predicate_share>& s
 /// The share of a relation's predicate, if that is the largest of its distribution.
 std::optional<double> leading_share(lt::label_t predicate, std::span<const predicate_share> shares) {
   const auto own = std::ranges::find(shares, predicate, &predicate_share::predicate);
-  if (own == shares.end() ||
-      std::ranges::max(shares, {}, &predicate_share::probability).probability > own->probability) {
-    return std::nullopt;
-  }
+  if (own == shares.end() || !is_likeliest(predicate, shares)) return std::nullopt;
   return own->probability;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <span>
 #include <vector>
 
 #include "lt/core/config.hpp"
@@ -39,6 +41,18 @@ struct predicate_share {
   label_t predicate = 0;
   double probability = 0;
 };
+
+/// The probability that one relation's `shares` give a predicate.
+inline double share_of(label_t predicate, std::span<const predicate_share> shares) {
+  const auto found = std::ranges::find(shares, predicate, &predicate_share::predicate);
+  return found == shares.end() ? 0 : found->probability;
+}
+
+/// A relation's predicate that is not the likeliest of its shares was corrected by a person, and counts as certain.
+inline bool is_likeliest(label_t predicate, std::span<const predicate_share> shares) {
+  const double own = share_of(predicate, shares);
+  return std::ranges::none_of(shares, [&](const predicate_share& share) { return share.probability > own; });
+}
 
 /// One image's annotations, detections or predictions. Labels and predicates are positions in a vocabulary.
 struct graph {

@@ -111,14 +111,8 @@ struct scene_table {
       weights.push_back(static_cast<float>(weight));
     };
     double total = 0;
-    double largest = 0;
-    double own = 0;
-    for (const predicate_share& share : shares) {
-      total += share.probability;
-      largest = std::max(largest, share.probability);
-      if (share.predicate == r.predicate) own = share.probability;
-    }
-    if (total == 0 || (r.predicate != unlabelled && own < largest)) {
+    for (const predicate_share& share : shares) total += share.probability;
+    if (total == 0 || (r.predicate != unlabelled && !is_likeliest(r.predicate, shares))) {
       append(r.predicate, 1);
       return;
     }
