@@ -160,7 +160,7 @@ void trainer::take_validation(const dataset& data) {
       attach_features(choices_.features, taken, blank_.feature_width);
       standardise_features(taken.scenes, blank_.weights);
     }
-    keep_scenes(taken, positions);
+    taken.scenes = take_scenes(taken.scenes, positions);
     if (blank_.config().backbone) require_images(taken, without_images);
   } catch (const input_error& error) {
     if (chooses_balance_) throw;
@@ -303,10 +303,8 @@ double trainer::choose_balance(lt::scene::training_options options, run_state& s
   }
   const held_out_parts parts = hold_out(split_, options.seed);
   data_split held = split_;
-  std::vector<scene> rest;
-  rest.reserve(parts.rest.size());
-  for (const std::size_t position : parts.rest) rest.push_back(std::move(held.scenes[position]));
-  keep_scenes(held, parts.held);
+  const std::vector<scene> rest = take_scenes(held.scenes, parts.rest);
+  held.scenes = take_scenes(held.scenes, parts.held);
   const auto table = table_of(rest);
   if (!can_choose_balance(held.scenes) || table.relations() == 0) {
     return chosen(usual_balance, "as there are too few relations to choose one");

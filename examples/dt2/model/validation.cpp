@@ -33,11 +33,11 @@ scene_positions validation_positions(const data_split& split) {
   return positions;
 }
 
-void keep_scenes(data_split& split, std::span<const std::size_t> positions) {
-  std::vector<scene> kept;
-  kept.reserve(positions.size());
-  for (const std::size_t position : positions) kept.push_back(std::move(split.scenes[position]));
-  split.scenes = std::move(kept);
+std::vector<scene> take_scenes(std::vector<scene>& scenes, std::span<const std::size_t> positions) {
+  std::vector<scene> taken;
+  taken.reserve(positions.size());
+  for (const std::size_t position : positions) taken.push_back(std::move(scenes[position]));
+  return taken;
 }
 
 bool can_choose_balance(std::span<const scene> scenes) {

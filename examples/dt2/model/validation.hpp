@@ -22,8 +22,8 @@ scene_positions scorable_positions(const data_split& split);
 /// Those of them that serve to choose a balance: the first 2,000.
 scene_positions validation_positions(const data_split& split);
 
-/// Leaves a split only the scenes at these distinct positions, in their order.
-void keep_scenes(data_split& split, std::span<const std::size_t> positions);
+/// Moves the scenes at these distinct positions out of `scenes`, in their order.
+std::vector<scene> take_scenes(std::vector<scene>& scenes, std::span<const std::size_t> positions);
 
 /// Whether these scenes have enough relations to choose a balance from.
 bool can_choose_balance(std::span<const scene> scenes);

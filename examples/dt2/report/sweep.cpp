@@ -15,7 +15,7 @@ model_input input_for(const model& trained, const dataset& data, const data_spli
   require_features_as_trained(features, trained.feature_width);
   model_input input{split, trained.names};
   if (!features.empty()) attach_features(features, input.split, trained.feature_width);
-  keep_scenes(input.split, positions);
+  input.split.scenes = take_scenes(input.split.scenes, positions);
   if (!features.empty()) standardise_features(input.split.scenes, trained.weights);
   relabel(input.split.scenes, data.names, input.names);
   for (const std::string& name : data.names.predicates.names()) input.names.predicates.add(name);
