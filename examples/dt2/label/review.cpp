@@ -78,7 +78,7 @@ std::vector<review> choose_reviews(const pair_table& pairs, const labeller& trai
 
   const row_correlation correlation = unexplained_likeness(pairs);
   const index_t n = std::ssize(rows);
-  const index_t groups = (n + review_group - 1) / review_group;
+  const index_t groups = lt::divide_up(n, review_group);
   std::vector<rated_review> rated;
   for (index_t group = 0; group < groups; ++group) {
     const index_t first = n * group / groups;
